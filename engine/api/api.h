@@ -1,0 +1,31 @@
+/* DynamoDB's JSON protocol and DynamoDB Streams, over any database, with no socket. */
+#pragma once
+
+#include "engine/db/db.h"
+
+enum { API_BODY_LIMIT = 16 * 1024 * 1024 };
+
+struct api;
+
+struct api_options {
+    bool enforce_capacity; /* for tables made through the API */
+};
+
+int api_new(struct db *db, const struct api_options *options, struct api **api, struct error *err);
+void api_free(struct api *api);
+
+bool api_has_operation(struct slice operation);
+/* The operations' names, by position; NULL past the last. */
+const char *api_operation_name(size_t position);
+
+struct api_request {
+    struct slice operation; /* "PutItem" */
+    struct slice body;
+    const char *host; /* for DescribeEndpoints; may be NULL */
+};
+
+/* Appends the response's body, on failure too. May wait. */
+int api_call(struct api *api, const struct api_request *request, struct buf *response,
+             struct error *err);
+/* The HTTP status of a response that api_call made. */
+unsigned api_http_status(enum status status);

@@ -1,0 +1,197 @@
+/* The one door to a database: the mount and the API both come through here, and the local store
+ * and a remote service both stand behind it.
+ *
+ * Every call comes from a task and may wait, unless it says otherwise. A visitor must not wait or
+ * call the database; what it is shown is borrowed for that one call, and it returns false to stop.
+ * Writes are in engine/db/write.h, change records in engine/db/stream.h. */
+#pragma once
+
+#include <sys/statvfs.h>
+#include <time.h>
+
+#include "engine/expr/expr.h"
+#include "engine/table/item.h"
+
+struct db;
+
+struct db_traits {
+    bool read_only;
+    /* Others change it unseen, so no notice comes, and what is read may be kept for `cache_time`
+     * only. Such a database has no snapshots and keeps no dropped tables. */
+    bool shared;
+    int64_t cache_time;
+};
+
+const struct db_traits *db_traits(const struct db *db); /* never waits */
+/* Stops background work, makes everything durable and frees `db` (which may be NULL), even on
+ * failure. No other call may be under way, and its snapshots must be closed. */
+int db_close(struct db *db, struct error *err);
+/* Returns once all that has been acknowledged survives power loss. */
+int db_sync(struct db *db, struct error *err);
+int db_space(struct db *db, struct statvfs *space, struct error *err);
+/* A read-only database, frozen now, whose reads are free and never wait for capacity. It serves
+ * every read in these headers. Close it with db_close. */
+int db_snapshot(struct db *db, struct db **snapshot, struct error *err);
+
+/* ---- Tables ---- */
+
+/* Mode, owner and time, kept beside an item for the mount. `fields` says which have been set. */
+enum { STAMP_MODE = 1, STAMP_UID = 2, STAMP_GID = 4, STAMP_TIME = 8 };
+
+struct stamp {
+    unsigned fields;
+    uint32_t mode, uid, gid;
+    struct timespec time;
+};
+
+/* A table as it was when described. Immutable and counted. It stays usable while the table is
+ * renamed or redefined; calls fail with ERR_NOT_FOUND once the table is dropped, and with
+ * ERR_CONFLICT if its keys have changed or the index asked for has gone. */
+struct table {
+    unsigned references;
+    uint64_t id; /* not 0; kept across renames, and never given to another table */
+    char name[TABLE_NAME_LIMIT + 1];
+    struct definition *definition; /* NULL while undefined */
+    struct buf text;               /* the definition file */
+    struct buf settings;           /* kept for the API, which alone knows what is in it */
+    int64_t created, changed;      /* clock_wall() times; `changed` is that of `text` */
+    uint64_t first_seq;            /* of the first change record that this table wrote */
+    bool dropped;                  /* only its definition and its stream are left */
+};
+
+struct table *table_retain(struct table *table);
+void table_release(struct table **table); /* for CLEANUP; accepts NULL */
+#define AUTO_TABLE CLEANUP(table_release) struct table
+
+/* ERR_NOT_FOUND if there is none. With `dropped`, looks among the dropped tables instead. */
+int db_describe(struct db *db, struct slice name, bool dropped, struct table **table,
+                struct error *err);
+/* Shows the names above `after`, in byte order. */
+int db_list_tables(struct db *db, bool dropped, struct slice after,
+                   bool (*visit)(void *context, struct slice name), void *context,
+                   struct error *err);
+
+/* Capacity units; `indexes` is in the definition's order. */
+struct units {
+    double table;
+    double indexes[LOCAL_INDEX_LIMIT + GLOBAL_INDEX_LIMIT];
+};
+
+double units_total(const struct units *units);
+
+enum table_state { TABLE_UNDEFINED, TABLE_CREATING, TABLE_ACTIVE, TABLE_UPDATING, TABLE_DELETING };
+
+struct table_status {
+    enum table_state state;
+    uint64_t items, bytes;
+    double consumed_read, consumed_write; /* since the daemon started */
+    uint64_t throttled;
+    struct index_status {
+        bool backfilling;
+        uint64_t items, bytes;
+    } indexes[LOCAL_INDEX_LIMIT + GLOBAL_INDEX_LIMIT]; /* in the order of `table`'s definition */
+};
+
+int db_status(struct db *db, const struct table *table, struct table_status *status,
+              struct error *err);
+
+/* ---- Items ---- */
+
+struct row {
+    struct value item;  /* NO_VALUE if there is no such item */
+    struct slice text;  /* the file as it was written; empty if that is the canonical form */
+    uint64_t text_size; /* of the file, either way; 0 if not known, as for an index entry */
+    uint64_t revision;  /* not 0; differs whenever `item` or `text` does */
+    struct stamp stamp; /* always has a time */
+};
+
+/* A row that owns its bytes. All zero is an absent item. */
+struct held_row {
+    struct row row;
+    struct buf storage;
+};
+
+int held_row_set(struct held_row *held, const struct row *row, struct error *err);
+void held_row_free(struct held_row *held);
+#define AUTO_ROW CLEANUP(held_row_free) struct held_row
+
+/* Who pays, and what happens past the table's capacity. */
+enum billing {
+    BILL_REFUSE, /* ERR_THROTTLED */
+    BILL_DELAY,  /* wait, interruptibly */
+    BILL_FREE,   /* not charged; a shared database may answer from what it has read lately */
+};
+
+struct get {
+    const struct table *table;
+    struct value key;
+    bool eventual;
+    /* Results. */
+    struct held_row found;
+    double units;
+};
+
+/* Reads up to 100 items as of one moment. More than one, or `transaction`, is a TransactGetItems
+ * and is charged as such. The caller frees each `found`, also on failure. */
+int db_get(struct db *db, struct get *gets, size_t count, bool transaction, enum billing billing,
+           struct error *err);
+
+/* A Query or a Scan. One call reads one moment of the database, however long it takes. */
+struct query {
+    const struct table *table;
+    const struct index_definition *index; /* one of `table`'s, or NULL */
+    struct value hash;                    /* NO_VALUE for a Scan, which goes in key order */
+    struct slice hash_prefix; /* a Scan may skip S and B hash keys that do not start so */
+    struct key_range range;   /* of the sort key; a Scan passes over what is outside it */
+    bool reverse;
+    struct value after; /* a key as item_add_key makes it: resume after that place */
+    const struct expr *filter;
+    /* What the visitor needs. Rows may hold more, and always hold their keys. */
+    const struct expr *projection;
+    bool count_only;  /* no visitor: only the result is wanted */
+    bool whole_items; /* a local index fetches, and pays for, the attributes that it lacks */
+    bool partitions;  /* a Scan that shows one row for each hash key, in key order */
+    uint32_t segment, segments; /* `segments` 0 is the whole */
+    /* Stop after reading this many items or bytes, or showing this many; 0 is no limit. */
+    uint64_t scan_limit, byte_limit, match_limit;
+    bool eventual; /* a global index always is */
+    enum billing billing;
+    bool cached; /* a shared database may answer from what it has read lately */
+    /* Set when this call goes on with a listing that an earlier one left, to that call's
+     * `bytes`. The parts are then charged as one request, and a shared database goes on with the
+     * page that it has. */
+    uint64_t resumed_bytes;
+};
+
+struct query_result {
+    uint64_t count, scanned;
+    uint64_t bytes; /* read so far, `resumed_bytes` included */
+    struct units units;
+    /* The body of the key to resume after; empty once the end has been reached. After a visitor's
+     * stop it is that row's key. The caller frees it, also on failure. */
+    struct buf last;
+};
+
+typedef bool row_visitor(void *context, const struct row *row);
+
+/* Shows the rows that pass the filter; an index's rows hold what it projects. ERR_BUSY while the
+ * index is being backfilled, if `billing` is BILL_REFUSE; other callers wait for it. */
+int db_query(struct db *db, const struct query *query, row_visitor *visit, void *context,
+             struct query_result *result, struct error *err);
+
+/* Charges again for a read that a cache above has answered. */
+int db_charge_read(struct db *db, const struct table *table, double units, struct error *err);
+
+/* ---- Notes ----
+ *
+ * Opaque records that the mount keeps beside the items: side files, directories, modes. They are
+ * ordered by key, are written in transactions, and go when their table is dropped. With `table`
+ * NULL they belong to the database. These two calls never wait. */
+
+/* Replaces the contents of `value`. ERR_NOT_FOUND if there is no such note. */
+int db_note(struct db *db, const struct table *table, struct slice key, struct buf *value,
+            struct error *err);
+/* Shows the notes whose keys start with `prefix` and are above `after`. */
+int db_notes(struct db *db, const struct table *table, struct slice prefix, struct slice after,
+             bool (*visit)(void *context, struct slice key, struct slice value), void *context,
+             struct error *err);

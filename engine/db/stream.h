@@ -1,0 +1,41 @@
+/* A table's change records. Each is written in the same atomic step as its change. */
+#pragma once
+
+#include "engine/db/db.h"
+
+enum change_event { CHANGE_INSERT, CHANGE_MODIFY, CHANGE_REMOVE };
+
+struct change {
+    uint64_t seq;
+    int64_t time; /* clock_wall(); never before that of the record before */
+    enum change_event event;
+    bool expired;       /* removed by the table's ttl */
+    struct slice table; /* its name at the time */
+    struct key_names key_names;
+    struct value key, old, new; /* an image is absent if the view or the event has none */
+    uint64_t offset;            /* the sum of the lengths of all the records before */
+};
+
+/* The length of a record as a line of the stream file. A database keeps the running sum, so that
+ * the file has a true size and can be read from any offset without rendering what comes before. */
+typedef size_t change_measure(const struct change *change);
+
+/* Records `first` to `last` are kept; with none, `first` is `last` + 1. */
+struct stream_span {
+    uint64_t first, last;
+    uint64_t start, end; /* the offsets of `first` and of the next record to come */
+    int64_t time;        /* of the last record, or 0 */
+};
+
+/* Works on a dropped table too, as does db_changes. */
+int db_stream_span(struct db *db, const struct table *table, struct stream_span *span,
+                   struct error *err);
+
+enum change_position { AT_SEQ, AT_OFFSET };
+
+/* Shows records in order, from the one with that seq or the one that covers that offset, up to at
+ * least the last that db_stream_span reported before the call. Each is on disk before it is shown.
+ * ERR_TRIMMED if the position is before the first kept; nothing is shown past the end. */
+int db_changes(struct db *db, const struct table *table, enum change_position by, uint64_t position,
+               bool (*visit)(void *context, const struct change *change), void *context,
+               struct error *err);

@@ -1,0 +1,78 @@
+/* DynamoDB's expression language: one parser, and one tree for every use.
+ *
+ * The API gives names and values as #placeholders and :placeholders. Paths and files give JSON
+ * literals and `quoted names`, and may use reserved words bare. Both make the same tree, which
+ * holds its own copy of every name and value. */
+#pragma once
+
+#include "engine/value/value.h"
+
+enum { EXPR_TEXT_LIMIT = 4096, EXPR_DEPTH_LIMIT = 100 };
+
+enum expr_kind { EXPR_CONDITION, EXPR_FILTER, EXPR_KEY_CONDITION, EXPR_PROJECTION, EXPR_UPDATE };
+
+struct expr;
+
+/* A request's ExpressionAttributeNames (a map of "#a" to S) and ExpressionAttributeValues (a map
+ * from ":a"); either may be NO_VALUE. The parser notes in `used` which ones it has met. */
+struct placeholders {
+    struct value names, values;
+    struct buf used;
+};
+
+/* With `placeholders` NULL the text holds literals. Errors are ERR_VALIDATION, in DynamoDB's words,
+ * with the column and what was expected in the hint. */
+int expr_parse(enum expr_kind kind, struct slice text, struct placeholders *placeholders,
+               struct expr **expr, struct error *err);
+/* After a request's last expression: fails if a placeholder was never used. */
+int placeholders_check_used(const struct placeholders *placeholders, struct error *err);
+
+void expr_free(struct expr **expr); /* for CLEANUP; accepts NULL */
+#define AUTO_EXPR CLEANUP(expr_free) struct expr
+
+/* Makes `*both` (which may be NULL) the conjunction of itself and a copy of `more`. */
+int expr_and(struct expr **both, const struct expr *more, struct error *err);
+/* The first top-level attribute of `names` that the expression reads or changes, or NULL. */
+const struct slice *expr_mentions(const struct expr *expr, const struct slice *names, size_t count);
+
+/* Whether a condition or filter holds for `item`, which is NO_VALUE if there is none. */
+bool expr_holds(const struct expr *condition, struct value item);
+
+/* Appends the body of `item` cut down to a projection's paths. Given an update expression, the
+ * paths are those that it changes. */
+void expr_project(struct buf *body, const struct expr *paths, struct value item);
+
+/* Appends the body of `item` as `update` leaves it. Every operand reads the item as it was. */
+int expr_update(struct buf *body, const struct expr *update, struct value item, struct error *err);
+
+/* A range of sort keys; absent ends and an absent prefix are open. */
+struct bound {
+    struct value value;
+    bool exclusive;
+};
+
+struct key_range {
+    struct bound low, high;
+    struct value prefix;
+};
+
+bool key_range_holds(const struct key_range *range, struct value key);
+
+/* Splits a key condition into the hash key's value and the sort key's range, both borrowed from
+ * `condition`. `sort` is empty, and `sort_type` VALUE_NONE, if there is no sort key. */
+int expr_key_condition(const struct expr *condition, struct slice hash, enum value_type hash_type,
+                       struct slice sort, enum value_type sort_type, struct value *hash_value,
+                       struct key_range *range, struct error *err);
+
+/* Collects the placeholders of a request that is being written. All zero is empty. `names` and
+ * `values` are unsealed map bodies, as in struct placeholders. */
+struct placeholder_writer {
+    struct buf names, values;
+    unsigned count;
+};
+
+/* Each appends to `text`; no name or value appears there but as a placeholder. */
+void placeholder_add_name(struct buf *text, struct placeholder_writer *writer, struct slice name);
+void placeholder_add_value(struct buf *text, struct placeholder_writer *writer, struct value value);
+void expr_add_text(struct buf *text, struct placeholder_writer *writer, const struct expr *expr);
+void placeholder_writer_free(struct placeholder_writer *writer);

@@ -1,0 +1,81 @@
+/* A table's definition, and its two spellings: the definition file and DynamoDB's API. */
+#pragma once
+
+#include <jansson.h>
+
+#include "engine/value/text.h"
+
+enum {
+    TABLE_NAME_LIMIT = 255,
+    LOCAL_INDEX_LIMIT = 5,
+    GLOBAL_INDEX_LIMIT = 20,
+    DEFINITION_TEXT_LIMIT = 1024 * 1024,
+};
+
+struct key_attribute {
+    struct slice name;
+    enum value_type type; /* S, N or B; VALUE_NONE, with an empty name, for no sort key */
+};
+
+struct key_schema {
+    struct key_attribute hash, sort;
+};
+
+/* Units a second; 0 is no limit. */
+struct throughput {
+    double read, write;
+};
+
+enum projection { PROJECT_ALL, PROJECT_KEYS, PROJECT_INCLUDE };
+
+struct index_definition {
+    const char *name;
+    bool local;
+    struct key_schema keys;
+    enum projection projection;
+    const struct slice *included;
+    size_t included_count;
+    struct throughput throughput;
+};
+
+enum stream_view { STREAM_BOTH, STREAM_NEW, STREAM_OLD, STREAM_KEYS, STREAM_OFF };
+
+/* Immutable, and owns all that it points to. To change one, edit its JSON and read that. */
+struct definition {
+    struct key_schema keys;
+    const struct index_definition *indexes;
+    size_t index_count;
+    enum stream_view stream;
+    struct slice version, ttl; /* attribute names; empty for none */
+    struct throughput throughput;
+    bool enforce;
+};
+
+/* Reads a definition file: ddbfs's own form, a CreateTable request or a DescribeTable response. */
+int definition_parse(struct slice text, struct definition **definition, struct error *err);
+int definition_from_json(const json_t *json, struct definition **definition, struct error *err);
+/* Reads a CreateTable request or a TableDescription, with DynamoDB's checks and messages. It has
+ * the default stream unless one is specified, and `enforce` false. */
+int definition_from_api(const json_t *json, struct definition **definition, struct error *err);
+void definition_free(struct definition **definition); /* for CLEANUP; accepts NULL */
+#define AUTO_DEFINITION CLEANUP(definition_free) struct definition
+
+/* New references, NULL without memory: ddbfs's own form, and a CreateTable request that lacks
+ * only TableName. */
+json_t *definition_to_json(const struct definition *definition);
+json_t *definition_to_api(const struct definition *definition);
+/* Appends ddbfs's own form, as a file. */
+void definition_add_text(struct buf *out, const struct definition *definition);
+
+const struct index_definition *definition_index(const struct definition *definition,
+                                                struct slice name);
+bool key_schema_equal(const struct key_schema *a, const struct key_schema *b);
+/* Whether two indexes hold the same entries: name, kind, keys and projection. */
+bool index_definition_equal(const struct index_definition *a, const struct index_definition *b);
+const char *stream_view_name(enum stream_view view); /* "NEW_IMAGE" and so on; NULL for off */
+/* 3 to 255 of A-Za-z0-9_.- ; for tables and indexes alike. */
+bool table_name_valid(struct slice name);
+
+static inline struct key_names key_names_of(const struct key_schema *keys) {
+    return (struct key_names){keys->hash.name, keys->sort.name};
+}

@@ -1,0 +1,33 @@
+/* What a definition asks of items and keys. Errors are DynamoDB's own. */
+#pragma once
+
+#include "engine/table/definition.h"
+
+enum { HASH_KEY_LIMIT = 2048, SORT_KEY_LIMIT = 1024 };
+
+/* Appends the body of the key that places `item` in the table and, if not NULL, in `index`. */
+void item_add_key(struct buf *body, const struct definition *definition,
+                  const struct index_definition *index, struct value item);
+/* Checks that `key` is exactly such a key: its attributes, their types and their sizes. */
+int key_check(const struct definition *definition, const struct index_definition *index,
+              struct value key, struct error *err);
+/* Checks a whole item: its keys, size and depth and, unless `lenient`, its index keys. */
+int item_check(const struct definition *definition, struct value item, bool lenient,
+               struct error *err);
+
+/* Whether `item` has the index's keys, each of the right type and size. */
+bool index_holds(const struct index_definition *index, struct value item);
+/* The attributes of `item` that `index` holds: `item` itself, or a map built in `storage`. */
+struct value index_project(struct buf *storage, const struct definition *definition,
+                           const struct index_definition *index, struct value item);
+
+/* DynamoDBMapper's save behaviours. */
+enum merge {
+    MERGE_UPDATE,     /* null removes an attribute */
+    MERGE_SKIP_NULL,  /* null is ignored */
+    MERGE_APPEND_SET, /* null is ignored, and sets are united */
+};
+
+/* Appends the body of `item`, which may be absent, with `changes` merged in. */
+int item_merge(struct buf *body, enum merge merge, struct value item, struct value changes,
+               struct error *err);

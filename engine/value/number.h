@@ -1,0 +1,14 @@
+/* Exact decimals: up to 38 digits, from 1E-130 to just below 1E+126. None passes through a double.
+ * Apart from number_parse's input, every number here is the canonical body of an N value. */
+#pragma once
+
+#include "index/base/bytes.h"
+
+/* Appends the canonical form of anything that DynamoDB takes for a number. */
+int number_parse(struct buf *out, struct slice text, struct error *err);
+int number_compare(struct slice a, struct slice b);
+/* Append the result; ERR_VALIDATION if it needs more digits or leaves the range. */
+int number_add(struct buf *out, struct slice a, struct slice b, struct error *err);
+int number_subtract(struct buf *out, struct slice a, struct slice b, struct error *err);
+/* The greatest whole number not above `number`, clamped to int64_t. */
+int64_t number_floor(struct slice number);

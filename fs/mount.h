@@ -1,0 +1,27 @@
+/* A database, mounted. All calls come from tasks and may wait. */
+#pragma once
+
+#include <stdio.h>
+
+#include "engine/api/api.h"
+
+struct mount;
+
+struct mount_options {
+    const char *directory; /* absolute */
+    const char *source;    /* what findmnt and df show: the store's absolute path, or a URL */
+    /* Comma-separated, or NULL: allow_other, uid=N, gid=N, and any that libfuse takes. */
+    const char *options;
+    struct api *api; /* answers .api/ */
+    FILE *log;       /* each refusal is a line here */
+    /* Called once, from the loop, when the kernel has let go of the mount. */
+    void (*unmounted)(void *context);
+    void *context;
+};
+
+/* Mounts `db` and serves it from the loop; it is usable on return. */
+int mount_start(struct db *db, const struct mount_options *options, struct mount **mount,
+                struct error *err);
+/* Unmounts if need be, ends the requests under way, drops unfinished writes and frees `mount`,
+ * which may be NULL. */
+void mount_stop(struct mount *mount);

@@ -1,0 +1,121 @@
+/* Borrowed and owned bytes, and the cleanup attribute that frees them. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "index/base/error.h"
+
+#define CLEANUP(destructor) __attribute__((cleanup(destructor)))
+#define AUTO_FREE CLEANUP(free_pointer)
+#define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
+#define CONTAINER_OF(pointer, type, member) ((type *)((char *)(pointer)-offsetof(type, member)))
+
+static inline void free_pointer(void *pointer) {
+    free(*(void **)pointer);
+}
+
+/* Borrowed bytes, not NUL-terminated. `data` may be NULL when `size` is 0. */
+struct slice {
+    const char *data;
+    size_t size;
+};
+
+#define SLICE(literal) ((struct slice){"" literal, sizeof(literal) - 1})
+/* The two arguments of "%.*s". */
+#define SLICE_ARG(slice) (int)(slice).size, (slice).data ? (slice).data : ""
+
+static inline struct slice slice_of(const char *text) {
+    return (struct slice){text, strlen(text)};
+}
+
+static inline struct slice slice_after(struct slice slice, size_t skip) {
+    return skip ? (struct slice){slice.data + skip, slice.size - skip} : slice;
+}
+
+/* Orders as unsigned bytes, a prefix first. */
+static inline int slice_compare(struct slice a, struct slice b) {
+    size_t common = a.size < b.size ? a.size : b.size;
+    int order = common ? memcmp(a.data, b.data, common) : 0;
+    return order ? order : (a.size > b.size) - (a.size < b.size);
+}
+
+static inline bool slice_equal(struct slice a, struct slice b) {
+    return a.size == b.size && (!a.size || memcmp(a.data, b.data, a.size) == 0);
+}
+
+static inline bool slice_starts(struct slice slice, struct slice prefix) {
+    return slice.size >= prefix.size &&
+           slice_equal((struct slice){slice.data, prefix.size}, prefix);
+}
+
+static inline bool slice_ends(struct slice slice, struct slice suffix) {
+    return slice.size >= suffix.size &&
+           slice_equal(slice_after(slice, slice.size - suffix.size), suffix);
+}
+
+/* The longest length, at most `limit`, that does not end inside a UTF-8 character. */
+size_t utf8_cut(struct slice text, size_t limit);
+
+/* Owned, growing bytes; all zero is empty. A failed allocation sets `failed` and drops that and
+ * all later additions, so a builder adds freely and asks buf_status once, before it uses them. */
+struct buf {
+    char *data;
+    size_t size, capacity;
+    bool failed;
+};
+
+#define AUTO_BUF CLEANUP(buf_free) struct buf
+
+void buf_free(struct buf *buf);
+bool buf_grow(struct buf *buf, size_t more);
+void buf_printf(struct buf *buf, const char *format, ...) __attribute__((format(printf, 2, 3)));
+/* The contents with a NUL after them that `size` does not count; "" if `buf` has failed. */
+const char *buf_text(struct buf *buf);
+void buf_add_be64(struct buf *buf, uint64_t number);
+void buf_add_varint(struct buf *buf, uint64_t number);
+/* These take their number off the front of `from`; false if it is not all there. */
+bool slice_take_be64(struct slice *from, uint64_t *number);
+bool slice_take_varint(struct slice *from, uint64_t *number);
+
+/* Makes room for `more` bytes at `data + size`. */
+static inline bool buf_reserve(struct buf *buf, size_t more) {
+    return (!buf->failed && buf->data && buf->capacity - buf->size >= more) || buf_grow(buf, more);
+}
+
+static inline void buf_add(struct buf *buf, const void *data, size_t size) {
+    if (size && buf_reserve(buf, size)) {
+        memcpy(buf->data + buf->size, data, size);
+        buf->size += size;
+    }
+}
+
+static inline void buf_add_slice(struct buf *buf, struct slice slice) {
+    buf_add(buf, slice.data, slice.size);
+}
+
+static inline void buf_add_text(struct buf *buf, const char *text) {
+    buf_add(buf, text, strlen(text));
+}
+
+static inline void buf_add_byte(struct buf *buf, int byte) {
+    if (buf_reserve(buf, 1))
+        buf->data[buf->size++] = (char)byte;
+}
+
+static inline void buf_clear(struct buf *buf) {
+    buf->size = 0;
+    buf->failed = false;
+}
+
+/* Good until `buf` next changes. */
+static inline struct slice buf_slice(const struct buf *buf) {
+    return (struct slice){buf->data, buf->size};
+}
+
+static inline int buf_status(const struct buf *buf, struct error *err) {
+    return buf->failed ? FAIL_NO_MEMORY(err) : OK;
+}

@@ -1,0 +1,86 @@
+/* Tasks and the event loop.
+ *
+ * One thread runs everything that touches a database. Each request is a task with a stack of its
+ * own, so code is written straight down, yet a task that must wait (for a key, the disk, a remote
+ * service, the kernel) holds up no other. Tasks change places only inside calls marked "May wait",
+ * so there are no locks: between two such calls, nothing else runs. */
+#pragma once
+
+#include <stdint.h>
+
+#include "index/base/bytes.h"
+#include "index/base/list.h"
+
+/* Times are nanoseconds. */
+#define MICROSECONDS INT64_C(1000)
+#define MILLISECONDS INT64_C(1000000)
+#define SECONDS INT64_C(1000000000)
+#define NEVER INT64_MAX
+
+int64_t clock_steady(void); /* for deadlines */
+int64_t clock_wall(void);   /* since the epoch */
+
+/* Runs `run` as the first task and the loop around it, until `run` returns; returns its result.
+ * Whoever starts another task ends it before then. After any event the loop polls for 50
+ * microseconds before it sleeps, since waking a core costs more than most requests. */
+int task_main(int (*run)(void *context, struct error *err), void *context, struct error *err);
+
+struct task;
+
+/* Starts a task and runs it until it first waits or ends. Callable from a task, a watch or a timer.
+ * ERR_LIMIT past TASK_LIMIT live tasks. */
+enum { TASK_LIMIT = 8192 };
+int task_start(void (*run)(void *context), void *context, struct error *err);
+/* NULL in a watch or a timer, which must not wait. */
+struct task *task_current(void);
+/* Makes the task's interruptible waits, now and until it ends, fail with ERR_INTERRUPTED. */
+void task_interrupt(struct task *task);
+bool task_interrupted(void);
+
+/* Lets the loop serve what is ready. May wait. */
+void task_yield(void);
+/* True once this task has run for a slice (about a millisecond) without waiting. Cheap enough to
+ * ask every few dozen items; long work yields when it is. */
+bool task_overdue(void);
+/* Interruptible. May wait. */
+int task_sleep(int64_t duration, struct error *err);
+
+/* Tasks that wait for the same thing. All zero is empty. */
+struct waiters {
+    struct link tasks;
+};
+
+enum wake { WAKE_SIGNALED, WAKE_DEADLINE, WAKE_INTERRUPTED };
+
+/* Waits for task_wake or a clock_steady() `deadline`. May wait. */
+enum wake task_wait(struct waiters *waiters, int64_t deadline, bool interruptible);
+/* Makes all `waiters` ready, first come first served, and empties it, so that it may be freed.
+ * They run once the caller waits or ends. */
+void task_wake(struct waiters *waiters);
+
+/* Runs `work`, which may block, on another thread and waits for it, uninterruptibly. Threads are
+ * added as needed, so one piece of work never queues behind another. May wait. */
+int task_offload(void (*work)(void *context), void *context, struct error *err);
+
+/* Calls `ready` from the loop while `fd` has any of `events` (EPOLLIN, EPOLLOUT). */
+struct watch {
+    int fd;
+    void (*ready)(struct watch *watch, uint32_t events);
+    bool started;
+};
+
+/* Starts the watch, or changes its events. */
+int watch_start(struct watch *watch, uint32_t events, struct error *err);
+/* Safe on a watch that is not started, and inside any callback: `ready` is not called again. */
+void watch_stop(struct watch *watch);
+
+/* Calls `expired` once from the loop, at a clock_steady() time. Zero all but `expired`. */
+struct timer {
+    void (*expired)(struct timer *timer);
+    int64_t deadline;
+    struct link link;
+};
+
+/* Starts the timer, or moves it. */
+void timer_start(struct timer *timer, int64_t deadline);
+void timer_stop(struct timer *timer);

@@ -1,0 +1,10 @@
+index_sources = []
+subdir('base')
+subdir('store')
+
+index_deps = [threads, lmdb, zlib]
+index_layer = declare_dependency(
+  link_with: static_library('index', index_sources,
+    include_directories: root, dependencies: index_deps),
+  include_directories: root,
+  dependencies: index_deps)

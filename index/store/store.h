@@ -1,0 +1,89 @@
+/* The store: one ordered map from keys of any length to bytes, changed in atomic batches.
+ *
+ * Primary, local and global indexes, change records and everything else are ranges of this map.
+ * All calls come from tasks (index/base/task.h), and only those marked so may wait. */
+#pragma once
+
+#include <sys/statvfs.h>
+
+#include "index/base/bytes.h"
+
+enum { STORE_KEY_LIMIT = 16384 };
+
+struct store;
+
+struct store_options {
+    bool create;    /* make the folder and an empty store if there is none */
+    bool read_only; /* change nothing on disk; the log is replayed in memory */
+};
+
+/* Takes the store's lock and replays its log. ERR_IN_USE names the owner's pid. ERR_CORRUPT says
+ * what is wrong with a damaged store, a newer format or a folder that is no store, and leaves it
+ * untouched. May wait. */
+int store_open(const char *folder, const struct store_options *options, struct store **store,
+               struct error *err);
+/* Makes everything durable, then frees `store` (which may be NULL) even on failure. May wait. */
+int store_close(struct store *store, struct error *err);
+/* The pid that holds the store in `folder`, or 0. Needs no task. */
+int store_owner(const char *folder);
+int store_space(struct store *store, struct statvfs *space, struct error *err);
+/* Verifies the store's own structures. May wait. */
+int store_check(struct store *store, struct error *err);
+
+/* ---- Reading ---- */
+
+/* The store as it was at one moment. Taking one costs no I/O; while it lives, the space of what
+ * has changed since is not reused. Wherever a view is asked for, NULL means the present. */
+struct view;
+
+int view_take(struct store *store, struct view **view, struct error *err);
+void view_release(struct view *view);
+
+/* `value->data` is NULL if there is no such key, and never NULL otherwise. The bytes are borrowed
+ * until the task next waits or, if read from a view, until that is released. */
+int store_get(struct store *store, struct view *view, struct slice key, struct slice *value,
+              struct error *err);
+
+/* Walks keys in order. A cursor on the present must be closed before the task waits or applies a
+ * batch; one on a view lives as long as the view. */
+struct cursor;
+
+int cursor_open(struct store *store, struct view *view, bool reverse, struct cursor **cursor,
+                struct error *err);
+void cursor_close(struct cursor **cursor); /* for CLEANUP; accepts a NULL cursor */
+/* Goes to the first key >= `key`; in reverse, to the last key < `key`. */
+int cursor_seek(struct cursor *cursor, struct slice key, struct error *err);
+int cursor_next(struct cursor *cursor, struct error *err);
+/* False past the end. `key` is borrowed until the cursor moves, `value` as for store_get. */
+bool cursor_entry(const struct cursor *cursor, struct slice *key, struct slice *value);
+
+/* ---- Writing ---- */
+
+/* Puts and deletes, applied in order. All zero is empty; free `bytes` with buf_free. */
+struct batch {
+    struct buf bytes;
+};
+
+void batch_put(struct batch *batch, struct slice key, struct slice value);
+void batch_delete(struct batch *batch, struct slice key);
+
+/* Log space set aside for one batch. All zero holds none. */
+struct room {
+    size_t bytes;
+};
+
+/* Waits until the store can take more writes, and grows `room` to `bytes`. ERR_NO_SPACE if the
+ * disk is full; a write that `frees` space may use a reserve that others leave alone. May wait. */
+int store_reserve(struct store *store, struct room *room, size_t bytes, bool frees,
+                  struct error *err);
+void store_unreserve(struct store *store, struct room *room);
+
+/* Logs and applies `batch`, all or none, and gives up `room` (which may be NULL). Once it returns,
+ * readers see the batch and it survives the death of the process; it survives power loss after
+ * store_sync or one second. A batch that fits its room does not fail for lack of space. */
+int store_apply(struct store *store, const struct batch *batch, struct room *room,
+                struct error *err);
+
+/* Returns once all batches applied before the call are on disk. Callers share one fsync. After a
+ * failed fsync, this and all later writes fail. May wait. */
+int store_sync(struct store *store, struct error *err);

@@ -1,0 +1,30 @@
+project('ddbfs', 'c',
+  version: '1.0.0',
+  license: 'MIT',
+  meson_version: '>= 0.61',
+  default_options: ['c_std=c17', 'warning_level=2', 'werror=true', 'buildtype=debugoptimized'])
+
+cc = meson.get_compiler('c')
+add_project_arguments(
+  '-D_GNU_SOURCE', '-DFUSE_USE_VERSION=35', '-DDDBFS_VERSION="@0@"'.format(meson.project_version()),
+  '-Wshadow', '-Wvla', '-Wstrict-prototypes', '-Wmissing-prototypes', '-Wformat-security',
+  language: 'c')
+
+root = include_directories('.')
+threads = dependency('threads')
+lmdb = dependency('lmdb')
+zlib = dependency('zlib')
+jansson = dependency('jansson')
+nettle = dependency('nettle')
+curl = dependency('libcurl', version: '>= 7.75')
+fuse = dependency('fuse3', version: '>= 3.10')
+microhttpd = dependency('libmicrohttpd')
+csv = cc.find_library('csv', has_headers: ['csv.h'])
+libm = cc.find_library('m')
+
+# Each layer is a library that may use only the layers before it.
+subdir('index')
+subdir('engine')
+subdir('fs')
+subdir('tools')
+subdir('tests')

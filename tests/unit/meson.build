@@ -1,0 +1,7 @@
+# Every test_*.c here is a program that exits with 0.
+found = run_command('find', meson.current_source_dir(), '-name', 'test_*.c', '-printf', '%P\n', check: true)
+foreach source : found.stdout().split()
+  name = source.replace('.c', '').underscorify()
+  test(name, executable(name, source, dependencies: fs_layer, build_by_default: false),
+    timeout: 300)
+endforeach

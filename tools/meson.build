@@ -1,0 +1,4 @@
+tools_sources = []
+subdir('cli')
+subdir('http')
+subdir('transfer')
