@@ -1,0 +1,59 @@
+"""Fixtures for every test. The program under test is $DDBFS, or else build/ddbfs."""
+
+import os
+
+import pytest
+
+from support import shell
+from support.daemons import Daemons
+
+
+def pytest_configure():
+    clean = shell.environment()  # for boto3, which runs in this process
+    os.environ.clear()
+    os.environ.update(clean)
+    os.umask(0o022)
+
+
+@pytest.fixture
+def daemons(request, tmp_path):
+    """Starts mounts and servers with any options; ends and checks them after the test."""
+    marker = request.node.get_closest_marker("timeout")
+    seconds = marker.args[0] if marker else request.config.getini("timeout")
+    with Daemons(tmp_path, float(seconds)) as started:
+        yield started
+
+
+@pytest.fixture
+def mnt(daemons):
+    """An empty store, mounted, with the HTTP API at `mnt.url` and `mnt.client`."""
+    return daemons.mount()
+
+
+@pytest.fixture
+def server(daemons):
+    """An empty store behind `ddbfs serve`."""
+    return daemons.serve()
+
+
+@pytest.fixture(params=["local", "remote"])
+def fs(request, daemons):
+    """An empty mount of each back end in turn, for behaviour that the two share."""
+    if request.param == "local":
+        return daemons.mount()
+    from support.remote import mount_remote
+    return mount_remote(daemons)
+
+
+@pytest.fixture
+def background():
+    """shell.start(), for processes that are killed after the test if they still run."""
+    processes = []
+
+    def start(command, **options):
+        processes.append(shell.start(command, **options))
+        return processes[-1]
+
+    yield start
+    for process in processes:
+        shell.end(process)

@@ -1,0 +1,5 @@
+"""What the tests share: daemons, a shell, and ways to look at a mount."""
+
+import pytest
+
+pytest.register_assert_rewrite("support.daemon", "support.mount", "support.shell")

@@ -1,0 +1,91 @@
+"""Running programs as a user would, in an environment that reaches nothing but the test's own."""
+
+import contextlib
+import os
+import signal
+import subprocess
+import time
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+PROGRAM = Path(os.environ.get("DDBFS", ROOT / "build" / "ddbfs")).resolve()
+PATIENCE = 60  # seconds for anything that should take a moment, on a loaded machine
+SANITIZER_REPORTS = ("ERROR: AddressSanitizer", "ERROR: LeakSanitizer", "runtime error:",
+                     "WARNING: ThreadSanitizer")
+
+
+def environment(**extra):
+    """The caller's environment without its AWS, git and proxy settings, and with ddbfs on PATH."""
+    kept = {name: value for name, value in os.environ.items()
+            if not name.startswith(("AWS_", "GIT_")) and not name.lower().endswith("_proxy")}
+    return {
+        **kept,
+        "PATH": f"{PROGRAM.parent}:/usr/bin:/bin:{os.environ['PATH']}",
+        "LC_ALL": "C.UTF-8",
+        "TZ": "UTC",
+        "AWS_ACCESS_KEY_ID": "dummy",
+        "AWS_SECRET_ACCESS_KEY": "dummy",
+        "AWS_DEFAULT_REGION": "us-east-1",
+        "AWS_EC2_METADATA_DISABLED": "true",
+        "AWS_CONFIG_FILE": os.devnull,
+        "AWS_SHARED_CREDENTIALS_FILE": os.devnull,
+        "AWS_PAGER": "",
+        "GIT_CONFIG_GLOBAL": os.devnull,
+        "GIT_CONFIG_SYSTEM": os.devnull,
+        **{name: str(value) for name, value in extra.items()},
+    }
+
+
+def start(command, *, cwd=None, env=None, shell="bash", **options):
+    """Starts a shell script (a string) or a program (a list) in a process group of its own."""
+    if isinstance(command, str):
+        flags = ["-e", "-o", "pipefail"] if shell == "bash" else ["-e"]
+        command = [shell, *flags, "-c", command]
+    streams = dict(stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.PIPE,
+                   encoding="utf-8", errors="surrogateescape")
+    return subprocess.Popen([str(word) for word in command], cwd=cwd, start_new_session=True,
+                            env=environment(**(env or {})), **{**streams, **options})
+
+
+def end(process):
+    """Kills a process from start(), and its children."""
+    if process.poll() is None:
+        with contextlib.suppress(ProcessLookupError):
+            os.killpg(process.pid, signal.SIGKILL)
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            process.wait(5)
+
+
+def finish(process, *, input=None, check=True, timeout=PATIENCE):
+    """Waits for a process from start(). With `check`, it must exit with status 0."""
+    try:
+        out, err = process.communicate(input, timeout)
+    finally:
+        end(process)
+    assert not any(report in str(err) for report in SANITIZER_REPORTS), err
+    if check:
+        assert process.returncode == 0, f"{process.args}\n{out}\n{err}"
+    return subprocess.CompletedProcess(process.args, process.returncode, out, err)
+
+
+def run(command, *, input=None, check=True, timeout=PATIENCE, **options):
+    """start() and finish(). A script runs with `set -e`, and under bash with pipefail too."""
+    if input is not None:
+        options["stdin"] = subprocess.PIPE
+    return finish(start(command, **options), input=input, check=check, timeout=timeout)
+
+
+def ddbfs(*arguments, **options):
+    """Runs the program under test; the options are those of run()."""
+    return run([PROGRAM, *arguments], **options)
+
+
+def wait_for(condition, what=None, timeout=PATIENCE):
+    """Polls until `condition()` is true, and returns what it gave."""
+    deadline = time.monotonic() + timeout
+    pause = 0.002
+    while not (result := condition()):
+        assert time.monotonic() < deadline, f"gave up waiting for {what or condition}"
+        time.sleep(pause)
+        pause = min(pause * 1.5, 0.1)
+    return result
