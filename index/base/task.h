@@ -37,7 +37,8 @@ struct task *task_current(void);
 void task_interrupt(struct task *task);
 bool task_interrupted(void);
 
-/* Lets the loop serve what is ready. May wait. */
+/* Lets the loop serve what is ready. Tasks that yield take turns, and together leave at least half
+ * of the time to other work that wants it. May wait. */
 void task_yield(void);
 /* True once this task has run for a slice (about a millisecond) without waiting. Cheap enough to
  * ask every few dozen items; long work yields when it is. */
@@ -78,9 +79,11 @@ void watch_stop(struct watch *watch);
 struct timer {
     void (*expired)(struct timer *timer);
     int64_t deadline;
-    struct link link;
+    bool started;                          /* until it is stopped or has expired */
+    struct timer *child, *next, *previous; /* its place in the loop's heap */
 };
 
 /* Starts the timer, or moves it. */
 void timer_start(struct timer *timer, int64_t deadline);
+/* Safe on a timer that is not started. */
 void timer_stop(struct timer *timer);
