@@ -1,0 +1,103 @@
+/* What a path means. A path is read one name at a time into a plain value, by a pure function;
+ * resolve.h adds the answers that only a database has. */
+#pragma once
+
+#include "engine/db/write.h"
+#include "fs/path/name.h"
+
+enum { PATH_DEPTH_LIMIT = 128 };
+
+enum path_kind {
+    PATH_ROOT,
+    PATH_SNAPSHOTS, /* .snapshot */
+    PATH_SNAPSHOT,  /* .snapshot/NAME, until path_freeze makes a root of it */
+    PATH_DROPPED,   /* .dropped */
+    PATH_API,       /* .api */
+    /* Any name in the root that has no leading dot, or in .dropped. A side file may have it. */
+    PATH_TABLE,
+    PATH_DEFINITION,
+    PATH_INDEXES, /* .index */
+    PATH_INDEX,   /* .index/NAME */
+    /* Any name with no leading dot in an index, or in a table that has a sort key. In a table, a
+     * side file may have it. */
+    PATH_PARTITION,
+    PATH_QUERY,    /* .scan, or a directory that a step has narrowed */
+    PATH_ARGUMENT, /* a step that awaits its argument: .where, .if, .since */
+    PATH_ENTRY,    /* an item's file, or an index entry's */
+    PATH_VIRTUAL,  /* a file of fs/virtual/virtual.h */
+    /* Neither an item nor virtual: a side file or directory, or anything in an undefined table.
+     * In an index, .dropped, .api or a .select there is no such thing: ERR_NOT_FOUND. */
+    PATH_SIDE,
+};
+
+/* What a write to an entry means. */
+enum save { SAVE_PUT, SAVE_CLOBBER, SAVE_MERGE, SAVE_APPLY };
+
+struct virtual_kind;
+
+/* All zero is the root. The write steps (.if/EXPR, .clobber, .apply and the merges) work in every
+ * directory of a table and leave `kind` as it was, so each is a mirror of all below it. .clobber
+ * works in an undefined table too. */
+struct path {
+    enum path_kind kind;
+    struct slice name; /* the last name, borrowed from the caller */
+    unsigned depth;
+    bool plain_left; /* some name on the way was virtual: this is not where the thing lives */
+    bool frozen;     /* in a snapshot */
+    bool dropped;    /* in .dropped */
+    /* The last name is no table's or key's, though one belongs here: see path_check_name. */
+    bool misspelled;
+
+    struct buf table_name;                /* unescaped */
+    struct table *table;                  /* counted; NULL if there is no such table */
+    const struct index_definition *index; /* one of `table`'s, or NULL */
+    /* The partition that the path has entered, if any: its name and its key's body. With a cut name
+     * that no item has, `hash` is empty. */
+    struct buf partition, hash;
+    bool scan; /* it reads across partitions */
+    /* PATH_ENTRY: the body of the item's key in the table; empty if the name is misspelled, or if
+     * it or the partition's is cut and no item has it. */
+    struct buf key;
+    /* PATH_SIDE: the names below the partition, or else the table or the root, joined by "/". */
+    struct buf side;
+    const struct virtual_kind *file; /* PATH_VIRTUAL */
+
+    enum save save;
+    enum merge merge;
+    struct expr *condition; /* of a write or a removal: every .if and .where */
+
+    /* The query steps. */
+    struct expr *filter, *projection;
+    uint64_t limit; /* 0 for none */
+    bool eventual;
+};
+
+void path_free(struct path *path);
+#define AUTO_PATH CLEANUP(path_free) struct path
+
+/* Goes down one name, leaving `table` and the keys of cut names for the caller to fill.
+ * ERR_VALIDATION for a bad step; ERR_NOT_FOUND where no such name can be, as below a missing table
+ * or a misspelled name; ERR_NOT_DIRECTORY below a file; ERR_NAME_TOO_LONG past either limit. */
+int path_step(struct path *path, struct slice name, struct error *err);
+/* Makes a PATH_SNAPSHOT the root of a frozen tree, which has no .snapshot, .api or .transact. */
+void path_freeze(struct path *path);
+/* ERR_VALIDATION, with the right name if there is one, if `path` is misspelled. */
+int path_check_name(const struct path *path, struct error *err);
+
+/* The Query or Scan of a directory that holds items, or of a virtual file in it. It borrows from
+ * `path`, and has `limit` as its match_limit. False if it is known to be empty: bounds that exclude
+ * each other, or a cut name that no item has. At a table's or an index's root it is a Scan. */
+bool path_query(const struct path *path, struct query *query);
+/* Appends the name that `item` has in the directory `path`. */
+void path_add_entry_name(struct buf *out, const struct path *path, struct value item);
+/* Appends "TABLE/HASH/SORT.json", the place where the item with this key lives. */
+void path_add_item(struct buf *out, struct slice table, struct key_names names, struct value key);
+
+/* Whether the range steps admit the entry `path`, whose key is `key`. */
+bool path_in_range(const struct path *path, struct value key);
+/* Makes `*item` fit the entry `path`: adds the key attributes that it lacks, building the result in
+ * `storage` and leaving `*item` alone if it lacks none, and appends its key's body to `key`.
+ * ERR_VALIDATION, with the remedy, if the name is misspelled, or a key attribute contradicts the
+ * path, has the wrong type, or is missing though its name is cut. */
+int path_fit_item(const struct path *path, struct value *item, struct buf *storage, struct buf *key,
+                  struct error *err);

@@ -1,0 +1,67 @@
+/* The contents of the virtual files: .help, .items, .paths, .count, .explain, .status, .errors,
+ * .stream, .since/SEQ, .import, .transact and .api/OPERATION. Nothing here knows FUSE, and the
+ * caller records refusals. All calls may wait, but for virtual_traits and stream_line_size. */
+#pragma once
+
+#include "engine/api/api.h"
+#include "engine/db/stream.h"
+#include "fs/path/path.h"
+#include "fs/virtual/refusals.h"
+
+/* What a virtual file needs of the mount. */
+struct virtual_host {
+    struct db *db; /* the snapshot's, in a snapshot */
+    struct api *api;
+    const struct refusals *refusals;
+    const char *root; /* the absolute path of the mount, or of the snapshot */
+    void *context;    /* also the `origin` of writes */
+    /* Whether the reader may see an item with this stamp, if not NULL. The others are left out. */
+    bool (*admits)(void *context, const struct stamp *stamp);
+    /* Told of each item that a transaction has deleted, after the commit. May wait. */
+    void (*deleted)(void *context, const struct table *table, struct value key);
+    /* Sets how many bytes the file holds in memory; ERR_LIMIT if the mount has no room for them. */
+    int (*hold)(void *context, size_t bytes, struct error *err);
+};
+
+struct virtual_traits {
+    bool writable; /* it takes requests, ignores offsets and cannot seek */
+    bool sized;    /* it has a true size, and only grows; any other has size 0 */
+    /* Who may use it under allow_other: anyone, whoever may list its directory, or the mount's
+     * owner alone, if it shows or changes what `admits` does not guard. */
+    enum { AUDIENCE_ALL, AUDIENCE_LISTERS, AUDIENCE_OWNER } audience;
+};
+
+struct virtual_traits virtual_traits(const struct path *path);
+
+/* Checks that the file exists. For a sized file, `start` receives the place in the table's stream
+ * at which it begins now: trimming moves that, but a reader keeps the one it opened. Otherwise 0.
+ * ERR_TRIMMED for a .since outside the records kept. */
+int virtual_find(const struct virtual_host *host, const struct path *path, uint64_t *start,
+                 struct error *err);
+/* The size of a sized file that begins at `start`, and the clock_wall() time of its last change. */
+int virtual_extent(const struct virtual_host *host, const struct path *path, uint64_t start,
+                   uint64_t *size, int64_t *time, struct error *err);
+
+/* An open file. One call at a time. `host` and `path` must outlive it. Reads are charged, with
+ * BILL_DELAY. The first read, not the open, does the work. */
+struct virtual_file;
+
+int virtual_open(const struct virtual_host *host, const struct path *path, uint64_t start,
+                 struct virtual_file **file, struct error *err);
+/* `bytes` is borrowed until the next call, holds at most `size`, and is empty only at the end.
+ * Listings stream, about a megabyte to one db_query, and start again if `offset` goes back. */
+int virtual_read(struct virtual_file *file, uint64_t offset, size_t size, struct slice *bytes,
+                 struct error *err);
+/* Takes all of `bytes` or fails. Whatever can be refused is refused here, since shells hear only
+ * this call: a transaction is prepared at its closing bracket, .import has stored each whole line
+ * by the time it returns, and an API request runs at its closing brace. An API request that the
+ * service refuses is no failure here: its answer is there to be read. */
+int virtual_write(struct virtual_file *file, struct slice bytes, struct error *err);
+/* A descriptor is closed or synced: commits what is whole. What stops short is an error (or, for
+ * .import, a last line) only if `final`; otherwise more may follow. */
+int virtual_flush(struct virtual_file *file, bool final, struct error *err);
+/* Drops what has not been committed. Accepts NULL. */
+void virtual_close(struct virtual_file *file);
+
+/* The length of a record's line in .stream: a change_measure. */
+size_t stream_line_size(const struct change *change);
