@@ -1,1 +1,10 @@
-engine_sources += files()
+engine_sources += files(
+  'characters.c',
+  'container.c',
+  'number.c',
+  'tags.c',
+  'text_read.c',
+  'text_write.c',
+  'token.c',
+  'typed.c',
+  'value.c')

@@ -12,3 +12,7 @@ int number_add(struct buf *out, struct slice a, struct slice b, struct error *er
 int number_subtract(struct buf *out, struct slice a, struct slice b, struct error *err);
 /* The greatest whole number not above `number`, clamped to int64_t. */
 int64_t number_floor(struct slice number);
+
+/* value_size and value_add_sortable, for a number. */
+size_t number_size(struct slice number);
+void number_add_sortable(struct buf *out, struct slice number);

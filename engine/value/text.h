@@ -37,8 +37,8 @@ int text_reader_finish(struct text_reader *reader, struct error *err);
 /* The document once it is whole, else NO_VALUE. Borrowed until a reset. */
 struct value text_reader_value(const struct text_reader *reader);
 
-/* Reads a whole document; `value` points into `storage`, which is cleared first. `used` is as for
- * text_reader_feed, so with it this reads one literal off the front of other text. */
+/* Reads a whole document; `storage` is cleared, and then holds the body of `value`. `used` is as
+ * for text_reader_feed, so with it this reads one literal off the front of other text. */
 int text_parse(struct slice text, struct text_rules rules, struct buf *storage, struct value *value,
                size_t *used, struct error *err);
 

@@ -1,0 +1,220 @@
+/* Writing values as plain JSON, or counting the bytes that that would take. */
+#include <nettle/base64.h>
+#include <stdio.h>
+
+#include "engine/value/characters.h"
+#include "engine/value/member.h"
+#include "engine/value/tags.h"
+#include "engine/value/text.h"
+
+struct writer {
+    struct buf *out; /* NULL to count only */
+    size_t size;     /* so far, when counting */
+    bool indented;
+    size_t level;
+};
+
+static inline void put(struct writer *writer, struct slice bytes) {
+    if (writer->out)
+        buf_add_slice(writer->out, bytes);
+    else
+        writer->size += bytes.size;
+}
+
+static inline void put_byte(struct writer *writer, char byte) {
+    put(writer, (struct slice){&byte, 1});
+}
+
+/* Writes the character that `text` starts with, which is not plain, and returns its size. */
+static size_t put_special(struct writer *writer, struct slice text) {
+    unsigned char byte = (unsigned char)text.data[0];
+    if (byte >= 0x80) {
+        size_t size = utf8_size(text);
+        bool valid = size && size <= text.size;
+        put(writer, valid ? (struct slice){text.data, size} : SLICE("\xEF\xBF\xBD"));
+        return valid ? size : 1;
+    }
+    static const char characters[] = ESCAPED_CHARACTERS;
+    const char *found = memchr(characters, byte, sizeof characters - 1);
+    char escape[8] = {'\\'};
+    if (found)
+        escape[1] = ESCAPE_LETTERS[found - characters];
+    else
+        (void)snprintf(escape, sizeof escape, "\\u%04x", byte);
+    put(writer, slice_of(escape));
+    return 1;
+}
+
+static void put_string(struct writer *writer, struct slice text) {
+    put_byte(writer, '"');
+    while (text.size) {
+        size_t length = plain_length(text);
+        put(writer, (struct slice){text.data, length});
+        if (length < text.size)
+            length += put_special(writer, slice_after(text, length));
+        text = slice_after(text, length);
+    }
+    put_byte(writer, '"');
+}
+
+static void put_base64(struct writer *writer, struct slice bytes) {
+    put_byte(writer, '"');
+    if (writer->out)
+        text_add_base64(writer->out, bytes);
+    else
+        writer->size += BASE64_ENCODE_RAW_LENGTH(bytes.size);
+    put_byte(writer, '"');
+}
+
+static inline void put_break(struct writer *writer) {
+    if (!writer->indented)
+        return;
+    size_t size = 1 + 2 * writer->level;
+    struct buf *out = writer->out;
+    if (!out) {
+        writer->size += size;
+    } else if (buf_reserve(out, size)) {
+        memset(out->data + out->size, ' ', size);
+        out->data[out->size] = '\n';
+        out->size += size;
+    }
+}
+
+/* Starts a container's next member, and the container if this is its first. */
+static inline void put_separator(struct writer *writer, char opening, bool *started) {
+    if (*started) {
+        put_byte(writer, ',');
+    } else {
+        put_byte(writer, opening);
+        writer->level++;
+        *started = true;
+    }
+    put_break(writer);
+}
+
+static inline void put_end(struct writer *writer, const char brackets[2], bool started) {
+    if (started) {
+        writer->level--;
+        put_break(writer);
+    } else {
+        put_byte(writer, brackets[0]);
+    }
+    put_byte(writer, brackets[1]);
+}
+
+static inline void put_colon(struct writer *writer) {
+    put_byte(writer, ':');
+    if (writer->indented)
+        put_byte(writer, ' ');
+}
+
+static void put_value(struct writer *writer, struct value value, const struct key_names *first);
+
+static void put_array(struct writer *writer, struct value array) {
+    bool started = false;
+    struct value member;
+    while (take_member(&array.body, &member)) {
+        put_separator(writer, '[', &started);
+        if (array.type == VALUE_BS)
+            put_base64(writer, member.body);
+        else
+            put_value(writer, member, NULL);
+    }
+    put_end(writer, "[]", started);
+}
+
+static void put_attribute(struct writer *writer, struct slice name, struct value value,
+                          bool *started) {
+    if (value.type == VALUE_NONE)
+        return;
+    put_separator(writer, '{', started);
+    put_string(writer, name);
+    put_colon(writer);
+    put_value(writer, value, NULL);
+}
+
+static bool is_among(struct slice name, const struct key_names *names) {
+    return name.size && (slice_equal(name, names->hash) || slice_equal(name, names->sort));
+}
+
+static void put_object(struct writer *writer, struct value map, const struct key_names *first) {
+    bool started = false;
+    if (first && first->hash.size)
+        put_attribute(writer, first->hash, map_get(map, first->hash), &started);
+    if (first && first->sort.size && !slice_equal(first->sort, first->hash))
+        put_attribute(writer, first->sort, map_get(map, first->sort), &started);
+    struct slice name;
+    struct value member;
+    while (take_entry(VALUE_M, &map.body, &name, &member))
+        if (!first || !is_among(name, first))
+            put_attribute(writer, name, member, &started);
+    put_end(writer, "{}", started);
+}
+
+static void put_tagged(struct writer *writer, struct value value) {
+    bool started = false;
+    put_separator(writer, '{', &started);
+    put(writer, SLICE("\"$"));
+    put(writer, slice_of(value_type_name(value.type)));
+    put_byte(writer, '"');
+    put_colon(writer);
+    if (value.type == VALUE_B)
+        put_base64(writer, value.body);
+    else if (value.type == VALUE_M)
+        put_object(writer, value, NULL);
+    else
+        put_array(writer, value);
+    put_end(writer, "{}", started);
+}
+
+static void put_value(struct writer *writer, struct value value, const struct key_names *first) {
+    switch (value.type) {
+    case VALUE_S:
+        put_string(writer, value.body);
+        break;
+    case VALUE_N:
+        put(writer, value.body);
+        break;
+    case VALUE_BOOL:
+        put(writer, value.body.data[0] ? SLICE("true") : SLICE("false"));
+        break;
+    case VALUE_NONE:
+    case VALUE_NULL:
+        put(writer, SLICE("null"));
+        break;
+    case VALUE_L:
+        put_array(writer, value);
+        break;
+    default:
+        if (value.type == VALUE_M && !tag_of(value))
+            put_object(writer, value, first);
+        else
+            put_tagged(writer, value);
+    }
+}
+
+static size_t write_document(struct writer writer, struct value value, struct key_names first) {
+    put_value(&writer, value, &first);
+    put_break(&writer);
+    return writer.size;
+}
+
+void text_add_file(struct buf *out, struct value item, struct key_names first) {
+    write_document((struct writer){.out = out, .indented = true}, item, first);
+}
+
+size_t text_file_size(struct value item, struct key_names first) {
+    return write_document((struct writer){.indented = true}, item, first);
+}
+
+void text_add_line(struct buf *out, struct value value, struct key_names first) {
+    write_document((struct writer){.out = out}, value, first);
+}
+
+size_t text_line_size(struct value value, struct key_names first) {
+    return write_document((struct writer){0}, value, first);
+}
+
+void text_add_string(struct buf *out, struct slice string) {
+    put_string(&(struct writer){.out = out}, string);
+}
