@@ -1,1 +1,1 @@
-engine_sources += files()
+engine_sources += files('action.c', 'db.c', 'lock.c', 'notice.c', 'table.c')

@@ -54,6 +54,8 @@ struct action {
 };
 
 void action_free(struct action *action);
+/* DynamoDB's cancellation code for an action's status: "None", "ConditionalCheckFailed"... */
+const char *action_reason(enum status status);
 
 /* Puts a note, or deletes it if `value.data` is NULL. */
 struct note_change {
@@ -65,8 +67,8 @@ enum write_mode {
     WRITE_SINGLE,      /* at most one action, and its own error */
     WRITE_TRANSACTION, /* all or none, at twice the cost; ERR_TRANSACTION_CANCELED */
     /* Puts and deletes with no condition but `versioning`, any number, in order, and a key may
-     * come twice. It stops at
-     * the first that fails, whose error it returns: those before it stay. */
+     * come twice. It stops at the first that fails, whose error it returns: those before it stay.
+     * It carries no notes. */
     WRITE_BATCH,
 };
 
@@ -123,7 +125,8 @@ int db_change_table(struct db *db, const struct table *table, const struct table
 int db_rename_table(struct db *db, const struct table *table, struct slice name, const void *origin,
                     struct error *err);
 /* With `only_empty`, ERR_NOT_EMPTY if it has items. Otherwise each item's removal is recorded, so
- * that the drop can be rewound. Returns once the name is free. */
+ * that the drop can be rewound. Returns once the name is free. A prepared write to the table is
+ * waited for as a held key is, and then counts as an item, or else is ERR_BUSY. */
 int db_drop_table(struct db *db, const struct table *table, bool only_empty, const void *origin,
                   struct error *err);
 
@@ -149,5 +152,6 @@ struct observer {
     void (*settle)(void *context, const void *origin);
 };
 
-/* There is one observer, or none (NULL). */
+/* There is one observer, which is copied, or none (NULL). Returns once no task is inside the
+ * `settle` of the one before. */
 void db_observe(struct db *db, const struct observer *observer);

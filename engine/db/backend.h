@@ -1,0 +1,134 @@
+/* What stands behind the door: the operations of a back end, and the parts that every back end
+ * needs. Only engine/db/ and the back ends include this.
+ *
+ * Each operation has the contract of the db_ call of its name. Before it calls one, the door has
+ *   - refused any change to a read-only database, and a table name that is not valid;
+ *   - refused to get, query or write the items of an undefined table;
+ *   - checked the keys of gets, a query's `hash` and `after`, and zeroed their results;
+ *   - checked a transaction's size, and that it names no item twice. */
+#pragma once
+
+#include "engine/db/stream.h"
+#include "engine/db/write.h"
+#include "index/base/hash.h"
+#include "index/base/task.h"
+
+struct db_operations {
+    int (*close)(struct db *db, struct error *err);
+    int (*sync)(struct db *db, struct error *err);
+    int (*space)(struct db *db, struct statvfs *space, struct error *err);
+    /* NULL if there are no snapshots. */
+    int (*snapshot)(struct db *db, struct db **snapshot, struct error *err);
+
+    int (*describe)(struct db *db, struct slice name, bool dropped, struct table **table,
+                    struct error *err);
+    int (*list_tables)(struct db *db, bool dropped, struct slice after,
+                       bool (*visit)(void *context, struct slice name), void *context,
+                       struct error *err);
+    int (*status)(struct db *db, const struct table *table, struct table_status *status,
+                  struct error *err);
+    /* `table` is never NULL here. */
+    int (*create_table)(struct db *db, struct slice name, const struct table_change *change,
+                        struct table **table, struct error *err);
+    int (*change_table)(struct db *db, const struct table *table, const struct table_change *change,
+                        bool dry_run, struct error *err);
+    int (*rename_table)(struct db *db, const struct table *table, struct slice name,
+                        const void *origin, struct error *err);
+    int (*drop_table)(struct db *db, const struct table *table, bool only_empty, const void *origin,
+                      struct error *err);
+
+    int (*get)(struct db *db, struct get *gets, size_t count, bool transaction,
+               enum billing billing, struct error *err);
+    int (*query)(struct db *db, const struct query *query, row_visitor *visit, void *context,
+                 struct query_result *result, struct error *err);
+    int (*charge_read)(struct db *db, const struct table *table, double units, struct error *err);
+    int (*note)(struct db *db, const struct table *table, struct slice key, struct buf *value,
+                struct error *err);
+    int (*notes)(struct db *db, const struct table *table, struct slice prefix, struct slice after,
+                 bool (*visit)(void *context, struct slice key, struct slice value), void *context,
+                 struct error *err);
+
+    /* db_write is `write_batch` for WRITE_BATCH, and otherwise `prepare` then `commit`. A back end
+     * casts its own type to and from `struct reservation`, which is never defined. The door calls
+     * db_settle after `write_batch`, `commit` and the four changes to tables, even if they fail. */
+    int (*write_batch)(struct db *db, struct write *write, struct error *err);
+    int (*prepare)(struct db *db, struct write *write, struct reservation **reservation,
+                   struct error *err);
+    int (*commit)(struct db *db, struct reservation *reservation, struct error *err);
+    void (*abandon)(struct db *db, struct reservation *reservation);
+    /* The origin of the write that `reservation` holds. */
+    const void *(*origin)(const struct reservation *reservation);
+
+    int (*stream_span)(struct db *db, const struct table *table, struct stream_span *span,
+                       struct error *err);
+    int (*changes)(struct db *db, const struct table *table, enum change_position by,
+                   uint64_t position, bool (*visit)(void *context, const struct change *change),
+                   void *context, struct error *err);
+};
+
+/* A back end embeds this, sets the first two members and zeroes the rest. */
+struct db {
+    const struct db_operations *operations;
+    struct db_traits traits;
+    struct observer observer;
+    size_t settling; /* tasks inside the observer's `settle` */
+    struct waiters settled;
+    struct hash_table locks;
+};
+
+/* ---- Tables ---- */
+
+/* A copy of `model`, with one reference, and with `change` (which may be NULL) applied to its
+ * definition, text, settings and `changed`. The caller may alter it until it shares it. */
+int table_derive(const struct table *model, const struct table_change *change, struct table **table,
+                 struct error *err);
+/* ERR_NOT_FOUND, as DynamoDB words it for a call on items. */
+int table_missing(const struct table *table, struct error *err);
+
+/* ---- Notices: these pass on to the observer, if there is one ---- */
+
+/* The stamp after `action`. `old` may be absent; `changed` says that the item or its text does. */
+struct stamp db_next_stamp(struct db *db, const struct table *table, const struct action *action,
+                           const struct row *old, bool changed);
+void db_notice_item(struct db *db, const void *origin, const struct table *table, struct value key,
+                    const struct row *old, const struct row *new);
+void db_notice_table(struct db *db, const void *origin, const struct table *old,
+                     const struct table *new);
+void db_settle(struct db *db, const void *origin); /* may wait */
+
+/* ---- Key locks ---- */
+
+/* Set `table` and `key`, which is borrowed while the lock is held, and zero the rest. */
+struct key_lock {
+    uint64_t table;
+    struct slice key;
+    bool held;
+    struct hash_link link;
+    struct waiters rivals;
+};
+
+/* Takes the lock if nobody holds that key. */
+bool key_try_lock(struct db *db, struct key_lock *lock);
+/* Takes all of `locks`, which are distinct, or none, so that writers cannot deadlock. After a
+ * second it is ERR_CONFLICT, and `*busy` is the position of a key still held. May wait. */
+int keys_lock(struct db *db, struct key_lock *locks, size_t count, size_t *busy, struct error *err);
+/* Passes over locks that are not held. */
+void keys_unlock(struct db *db, struct key_lock *locks, size_t count);
+
+/* ---- What an action means. `definition` is its table's, as it is now. ---- */
+
+/* The checks that need no stored item: the key and, for a put, the item. */
+int action_validate(const struct action *action, const struct definition *definition,
+                    struct error *err);
+/* ERR_CONDITION unless `expect` and `condition` hold for `old`, which may be absent. */
+int action_test(const struct action *action, const struct row *old, struct error *err);
+/* The item after a valid action on `old`, with its version checked and raised and its limits
+ * checked. It is NO_VALUE, `old`, the action's `item`, or a map built in `storage`. */
+int action_image(const struct action *action, const struct definition *definition, struct value old,
+                 struct buf *storage, struct value *image, struct error *err);
+
+/* Records `err` as the reason why `action` failed, and returns its status. */
+int action_fail(struct action *action, const struct error *err);
+/* Ends a transaction in which some action has failed: sets `done`, and returns
+ * ERR_TRANSACTION_CANCELED with DynamoDB's list of reasons. */
+int write_cancel(struct write *write, struct error *err);

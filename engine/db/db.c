@@ -1,0 +1,224 @@
+/* The door: checks what is the same for every back end, then passes the call on. */
+#include <assert.h>
+
+#include "engine/db/backend.h"
+
+const struct db_traits *db_traits(const struct db *db) {
+    return &db->traits;
+}
+
+int db_close(struct db *db, struct error *err) {
+    return db ? db->operations->close(db, err) : OK;
+}
+
+int db_sync(struct db *db, struct error *err) {
+    return db->operations->sync(db, err);
+}
+
+int db_space(struct db *db, struct statvfs *space, struct error *err) {
+    return db->operations->space(db, space, err);
+}
+
+int db_snapshot(struct db *db, struct db **snapshot, struct error *err) {
+    if (!db->operations->snapshot)
+        return FAIL(err, ERR_FORBIDDEN, "this database has no snapshots");
+    return db->operations->snapshot(db, snapshot, err);
+}
+
+static int check_writable(const struct db *db, struct error *err) {
+    return db->traits.read_only ? FAIL(err, ERR_READ_ONLY, "the database is read-only") : OK;
+}
+
+static int settled(struct db *db, const void *origin, int status) {
+    db_settle(db, origin);
+    return status;
+}
+
+/* ---- Tables ---- */
+
+int db_describe(struct db *db, struct slice name, bool dropped, struct table **table,
+                struct error *err) {
+    return db->operations->describe(db, name, dropped, table, err);
+}
+
+int db_list_tables(struct db *db, bool dropped, struct slice after,
+                   bool (*visit)(void *context, struct slice name), void *context,
+                   struct error *err) {
+    return db->operations->list_tables(db, dropped, after, visit, context, err);
+}
+
+int db_status(struct db *db, const struct table *table, struct table_status *status,
+              struct error *err) {
+    *status = (struct table_status){0};
+    return db->operations->status(db, table, status, err);
+}
+
+static int check_new_name(const struct db *db, struct slice name, struct error *err) {
+    TRY(check_writable(db, err));
+    if (!table_name_valid(name))
+        return FAIL(err, ERR_VALIDATION, "a table's name is 3 to 255 of A-Z a-z 0-9 _ . -");
+    return OK;
+}
+
+int db_create_table(struct db *db, struct slice name, const struct table_change *change,
+                    struct table **table, struct error *err) {
+    TRY(check_new_name(db, name, err));
+    AUTO_TABLE *unwanted = NULL;
+    return settled(db, change->origin,
+                   db->operations->create_table(db, name, change, table ? table : &unwanted, err));
+}
+
+int db_change_table(struct db *db, const struct table *table, const struct table_change *change,
+                    bool dry_run, struct error *err) {
+    TRY(check_writable(db, err));
+    return settled(db, change->origin,
+                   db->operations->change_table(db, table, change, dry_run, err));
+}
+
+int db_rename_table(struct db *db, const struct table *table, struct slice name, const void *origin,
+                    struct error *err) {
+    TRY(check_new_name(db, name, err));
+    return settled(db, origin, db->operations->rename_table(db, table, name, origin, err));
+}
+
+int db_drop_table(struct db *db, const struct table *table, bool only_empty, const void *origin,
+                  struct error *err) {
+    TRY(check_writable(db, err));
+    return settled(db, origin, db->operations->drop_table(db, table, only_empty, origin, err));
+}
+
+/* ---- Reading ---- */
+
+static int check_defined(const struct table *table, struct error *err) {
+    if (table->definition)
+        return OK;
+    int status = table_missing(table, err);
+    error_hint(err, "Write its .table.json first.");
+    return status;
+}
+
+int db_get(struct db *db, struct get *gets, size_t count, bool transaction, enum billing billing,
+           struct error *err) {
+    for (size_t i = 0; i < count; i++) {
+        gets[i].found = (struct held_row){0};
+        gets[i].units = 0;
+    }
+    if (count > TRANSACTION_ACTION_LIMIT)
+        return FAIL(err, ERR_VALIDATION, "one read takes at most %d keys",
+                    TRANSACTION_ACTION_LIMIT);
+    for (size_t i = 0; i < count; i++) {
+        TRY(check_defined(gets[i].table, err));
+        TRY(key_check(gets[i].table->definition, NULL, gets[i].key, err));
+    }
+    return db->operations->get(db, gets, count, transaction || count > 1, billing, err);
+}
+
+static int check_query_types(const struct query *query, struct error *err) {
+    const struct key_schema *keys =
+        query->index ? &query->index->keys : &query->table->definition->keys;
+    const struct value ends[] = {query->range.low.value, query->range.high.value,
+                                 query->range.prefix};
+    bool fit = !query->hash.type || query->hash.type == keys->hash.type;
+    for (size_t i = 0; i < COUNT_OF(ends); i++)
+        fit = fit && (!ends[i].type || ends[i].type == keys->sort.type);
+    if (!fit)
+        return FAIL(err, ERR_VALIDATION,
+                    "One or more parameter values were invalid: Condition parameter type does not "
+                    "match schema type");
+    return OK;
+}
+
+int db_query(struct db *db, const struct query *query, row_visitor *visit, void *context,
+             struct query_result *result, struct error *err) {
+    *result = (struct query_result){.bytes = query->resumed_bytes};
+    TRY(check_defined(query->table, err));
+    TRY(check_query_types(query, err));
+    /* A walk over partitions resumes from a hash key alone. */
+    if (query->after.type && !query->partitions)
+        TRY(key_check(query->table->definition, query->index, query->after, err));
+    return db->operations->query(db, query, visit, context, result, err);
+}
+
+int db_charge_read(struct db *db, const struct table *table, double units, struct error *err) {
+    return db->operations->charge_read(db, table, units, err);
+}
+
+int db_note(struct db *db, const struct table *table, struct slice key, struct buf *value,
+            struct error *err) {
+    return db->operations->note(db, table, key, value, err);
+}
+
+int db_notes(struct db *db, const struct table *table, struct slice prefix, struct slice after,
+             bool (*visit)(void *context, struct slice key, struct slice value), void *context,
+             struct error *err) {
+    return db->operations->notes(db, table, prefix, after, visit, context, err);
+}
+
+int db_stream_span(struct db *db, const struct table *table, struct stream_span *span,
+                   struct error *err) {
+    return db->operations->stream_span(db, table, span, err);
+}
+
+int db_changes(struct db *db, const struct table *table, enum change_position by, uint64_t position,
+               bool (*visit)(void *context, const struct change *change), void *context,
+               struct error *err) {
+    return db->operations->changes(db, table, by, position, visit, context, err);
+}
+
+/* ---- Writing ---- */
+
+static int check_transaction(struct write *write, struct error *err) {
+    const struct action *actions = write->actions;
+    if (write->action_count > TRANSACTION_ACTION_LIMIT)
+        return FAIL(err, ERR_VALIDATION, "a transaction holds at most %d actions",
+                    TRANSACTION_ACTION_LIMIT);
+    for (size_t i = 0; i < write->action_count; i++) {
+        for (size_t j = 0; j < i; j++) {
+            if (actions[i].table->id != actions[j].table->id ||
+                !value_equal(actions[i].key, actions[j].key))
+                continue;
+            write->done = i;
+            return FAIL(err, ERR_VALIDATION,
+                        "Transaction request cannot include multiple operations on one item");
+        }
+    }
+    return OK;
+}
+
+static int check_write(const struct db *db, struct write *write, struct error *err) {
+    assert(write->mode != WRITE_SINGLE || write->action_count <= 1);
+    write->done = 0;
+    TRY(check_writable(db, err));
+    for (size_t i = 0; i < write->action_count; i++)
+        TRY(check_defined(write->actions[i].table, err));
+    return write->mode == WRITE_TRANSACTION ? check_transaction(write, err) : OK;
+}
+
+int db_prepare(struct db *db, struct write *write, struct reservation **reservation,
+               struct error *err) {
+    assert(write->mode != WRITE_BATCH);
+    *reservation = NULL;
+    TRY(check_write(db, write, err));
+    return db->operations->prepare(db, write, reservation, err);
+}
+
+int db_commit(struct db *db, struct reservation *reservation, struct error *err) {
+    const void *origin = db->operations->origin(reservation);
+    return settled(db, origin, db->operations->commit(db, reservation, err));
+}
+
+void db_abandon(struct db *db, struct reservation *reservation) {
+    if (reservation)
+        db->operations->abandon(db, reservation);
+}
+
+int db_write(struct db *db, struct write *write, struct error *err) {
+    if (write->mode == WRITE_BATCH) {
+        assert(!write->note_count);
+        TRY(check_write(db, write, err));
+        return settled(db, write->origin, db->operations->write_batch(db, write, err));
+    }
+    struct reservation *reservation;
+    TRY(db_prepare(db, write, &reservation, err));
+    return db_commit(db, reservation, err);
+}

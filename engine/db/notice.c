@@ -1,0 +1,50 @@
+/* Telling the observer. */
+#include "engine/db/backend.h"
+
+void db_observe(struct db *db, const struct observer *observer) {
+    db->observer = observer ? *observer : (struct observer){0};
+    while (db->settling)
+        task_wait(&db->settled, NEVER, false);
+}
+
+struct stamp db_next_stamp(struct db *db, const struct table *table, const struct action *action,
+                           const struct row *old, bool changed) {
+    const struct stamp *wanted = &action->stamp;
+    struct stamp stamp = old->item.type ? old->stamp : (struct stamp){0};
+    stamp.fields |= wanted->fields | STAMP_TIME;
+    if (wanted->fields & STAMP_MODE)
+        stamp.mode = wanted->mode;
+    if (wanted->fields & STAMP_UID)
+        stamp.uid = wanted->uid;
+    if (wanted->fields & STAMP_GID)
+        stamp.gid = wanted->gid;
+    if (wanted->fields & STAMP_TIME) {
+        stamp.time = wanted->time;
+    } else if (changed) {
+        clock_gettime(CLOCK_REALTIME, &stamp.time);
+        if (db->observer.choose_time)
+            db->observer.choose_time(db->observer.context, table, action->key, old, &stamp.time);
+    }
+    return stamp;
+}
+
+void db_notice_item(struct db *db, const void *origin, const struct table *table, struct value key,
+                    const struct row *old, const struct row *new) {
+    if (db->observer.item_changed)
+        db->observer.item_changed(db->observer.context, origin, table, key, old, new);
+}
+
+void db_notice_table(struct db *db, const void *origin, const struct table *old,
+                     const struct table *new) {
+    if (db->observer.table_changed)
+        db->observer.table_changed(db->observer.context, origin, old, new);
+}
+
+void db_settle(struct db *db, const void *origin) {
+    if (!db->observer.settle)
+        return;
+    db->settling++;
+    db->observer.settle(db->observer.context, origin);
+    if (!--db->settling)
+        task_wake(&db->settled);
+}
