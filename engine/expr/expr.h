@@ -32,7 +32,8 @@ void expr_free(struct expr **expr); /* for CLEANUP; accepts NULL */
 
 /* Makes `*both` (which may be NULL) the conjunction of itself and a copy of `more`. */
 int expr_and(struct expr **both, const struct expr *more, struct error *err);
-/* The first top-level attribute of `names` that the expression reads or changes, or NULL. */
+/* The first of `names` that is a top-level attribute that the expression reads or, if it is an
+ * update, changes; or NULL. */
 const struct slice *expr_mentions(const struct expr *expr, const struct slice *names, size_t count);
 
 /* Whether a condition or filter holds for `item`, which is NO_VALUE if there is none. */

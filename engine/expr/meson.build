@@ -1,1 +1,3 @@
-engine_sources += files()
+engine_sources += files(
+  'check.c', 'condition.c', 'grammar.c', 'key_condition.c', 'parse.c', 'paths.c', 'print.c',
+  'reserved.c', 'token.c', 'tree.c', 'update.c')
