@@ -27,4 +27,9 @@ subdir('index')
 subdir('engine')
 subdir('fs')
 subdir('tools')
+
+ddbfs = executable('ddbfs', tools_sources,
+  dependencies: [fs_layer, microhttpd, csv],
+  build_by_default: false)
+
 subdir('tests')

@@ -8,7 +8,7 @@ enum { EXIT_USAGE = 2 };
 struct flag {
     const char *name;     /* without "--"; NULL ends a list */
     char letter;          /* or 0 */
-    const char *argument; /* its name in the help; NULL if the flag takes none */
+    const char *argument; /* "FILE", or its choices as "a|b"; NULL if the flag takes none */
     const char *help;
 };
 
@@ -26,6 +26,7 @@ struct command {
 };
 
 int operand_count(const struct arguments *arguments);
+/* NULL past the last. */
 const char *operand(const struct arguments *arguments, int position);
 /* The flag's last argument, "" if it takes none, or NULL if it was not given. */
 const char *flag_value(const struct arguments *arguments, const char *name);
@@ -41,4 +42,6 @@ int report_error(const struct error *err);
  * mount that recorded why it refused this process, that is the message. Returns the status. */
 int explain_failure(const char *path, int errnum, struct error *err);
 
+extern const struct command mount_command, unmount_command, serve_command;
+extern const struct command check_command, name_command, why_command;
 extern const struct command import_command, export_command, rewind_command, show_command;

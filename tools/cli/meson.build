@@ -1,1 +1,16 @@
-tools_sources += files()
+tools_sources += files(
+  'arguments.c',
+  'check.c',
+  'daemon.c',
+  'folders.c',
+  'help.c',
+  'main.c',
+  'mount.c',
+  'mounts.c',
+  'name.c',
+  'report.c',
+  'settings.c',
+  'suggest.c',
+  'unmount.c',
+  'why.c',
+)

@@ -1,0 +1,34 @@
+/* The ddbfs mounts that the kernel knows. Nothing here needs a mount's daemon to be alive. */
+#pragma once
+
+#include <limits.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "index/base/error.h"
+
+struct mounted {
+    char directory[PATH_MAX];
+    char source[PATH_MAX]; /* the store's absolute path, or the name of a service */
+};
+
+/* Makes `path` absolute and free of links, as far as it exists. */
+int absolute_path(const char *path, char absolute[PATH_MAX], struct error *err);
+/* Whether the absolute `path` is `folder` or lies below it. */
+bool path_within(const char *path, const char *folder);
+
+/* These describe the last match in `found`. */
+bool mounted_around(const char *absolute, struct mounted *found);
+bool mounted_at(const char *absolute, struct mounted *found);
+/* Counts the mounts of `source`, or all if that is NULL. */
+int mounted_from(const char *source, struct mounted *found);
+
+/* ERR_BUSY if the mount is in use, unless `lazy`: then it lasts, unseen, until it no longer is. */
+int detach_mount(const char *directory, bool lazy, struct error *err);
+
+/* Waits while a daemon holds `store`, for `patience` nanoseconds at most. Returns its pid, or 0
+ * once there is none. */
+int wait_for_release(const char *store, int64_t patience);
+/* ERR_IN_USE, with the remedy, if a daemon holds `store`. One that has just been unmounted gets
+ * time to finish. */
+int require_free_store(const char *store, struct error *err);
