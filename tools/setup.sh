@@ -1,0 +1,77 @@
+# shellcheck shell=bash
+# What the scripts here share: installing missing packages, and building. Source it.
+
+set -euo pipefail
+root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+
+say() {
+    printf '\n== %s\n' "$*"
+}
+
+die() {
+    printf '%s: %s\n' "${0##*/}" "$*" >&2
+    exit 1
+}
+
+# Prints the script's opening comment.
+usage() {
+    sed -n '2,/^[^#]/s/^# \?//p' "$0"
+}
+
+apt_get() {
+    local command=(env DEBIAN_FRONTEND=noninteractive apt-get -qq -o DPkg::Lock::Timeout=300 "$@")
+    if ((EUID == 0)); then "${command[@]}"; else sudo "${command[@]}"; fi </dev/null
+}
+
+# need PACKAGE...: installs those that are missing. Without apt, that is left to the user.
+need() {
+    command -v apt-get >/dev/null || return 0
+    local package missing=() offered=()
+    for package in "$@"; do
+        [[ $(dpkg-query -W -f '${db:Status-Status} ' "$package" 2>/dev/null) == installed* ]] ||
+            missing+=("$package")
+    done
+    ((${#missing[@]})) || return 0
+    ((EUID == 0)) || command -v sudo >/dev/null ||
+        die "there is no sudo; as root, run: apt-get install ${missing[*]}"
+
+    say "Installing ${missing[*]}"
+    apt_get update || true # one unreachable repository need not matter
+    for package in "${missing[@]}"; do
+        if [[ $(LC_ALL=C apt-cache policy "$package") =~ Candidate:\ [0-9] ]]; then
+            offered+=("$package")
+        else
+            echo "apt does not offer $package here; going on without it" >&2
+        fi
+    done
+    apt_get install -y --no-install-recommends "${offered[@]}" >/dev/null
+}
+
+# need_to_build [PACKAGE...]: the compiler, the libraries and FUSE, and these as well.
+need_to_build() {
+    local libraries
+    mapfile -t libraries < <(sed -n '/^Build-Depends:/,/^[A-Z]/s/^ \([a-z0-9.+-]*\).*/\1/p' \
+        "$root/tools/packaging/debian/control")
+    need gcc libc6-dev fuse3 "${libraries[@]}" "$@"
+}
+
+require_fuse() {
+    [[ -c /dev/fuse ]] && { true <>/dev/fuse; } 2>/dev/null && return
+    die "/dev/fuse cannot be used. Run 'sudo modprobe fuse', or start the container with" \
+        "'--device /dev/fuse --cap-add SYS_ADMIN'."
+}
+
+# configure FOLDER [OPTION...]: sets up a build folder of the checkout, or brings it up to date.
+configure() {
+    local folder=$root/$1 again=() output
+    shift
+    [[ ! -f $folder/build.ninja ]] || again=(--reconfigure)
+    output=$(meson setup "${again[@]}" "$@" "$folder" "$root" 2>&1) || die "$output"
+}
+
+# compile FOLDER [TARGET...]
+compile() {
+    local quiet=()
+    [[ -t 1 ]] || ! ninja --quiet --version &>/dev/null || quiet=(--quiet)
+    ninja "${quiet[@]}" -j "$(nproc)" -C "$root/$1" "${@:2}"
+}
