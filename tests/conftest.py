@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from support import shell
+from support import library, shell
 from support.daemons import Daemons
 
 
@@ -43,6 +43,12 @@ def fs(request, daemons):
         return daemons.mount()
     from support.remote import mount_remote
     return mount_remote(daemons)
+
+
+@pytest.fixture
+def books(mnt):
+    """`mnt`, holding the table of support/library.py."""
+    return library.stock(mnt)
 
 
 @pytest.fixture

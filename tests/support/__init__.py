@@ -2,4 +2,5 @@
 
 import pytest
 
-pytest.register_assert_rewrite("support.daemon", "support.mount", "support.shell")
+pytest.register_assert_rewrite("support.daemon", "support.library", "support.mount",
+                               "support.shell")

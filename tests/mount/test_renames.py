@@ -1,0 +1,156 @@
+"""What rename(2) means between items, side files and tables."""
+
+import errno
+import os
+
+import pytest
+
+from support.library import (BOOKS, DEFINITION, DUNE, assert_holds, assert_only_dune_changed,
+                             assert_untouched, book, changes)
+from support.mount import fails
+
+TEMPORARY = "books/fiction/.Dune.tmp"
+
+
+def rename(mount, source, target):
+    os.rename(mount / source, mount / target)
+
+
+def test_side_file_renamed_onto_an_item_is_one_put(books):
+    books.write(TEMPORARY, book("Dune", price=11))
+    text = books.text(TEMPORARY)
+    rename(books, TEMPORARY, DUNE)
+    assert_only_dune_changed(books, price=11)
+    assert books.text(DUNE) == text
+    assert not (books / TEMPORARY).exists()
+
+
+def test_side_file_renamed_to_a_new_item_gains_its_keys(fs):
+    fs.table("things")
+    fs.write("things/draft", {"n": 1})
+    rename(fs, "things/draft", "things/a.json")
+    assert fs.json("things/a.json") == {"pk": "a", "n": 1}
+    assert os.stat(fs / "things/a.json").st_size == len(fs.text("things/a.json"))
+    assert fs.ls("things") == [".table.json", "a.json"]
+
+
+@pytest.mark.parametrize("text", ["", "{", "nonsense", '{"title": "Emma"}', '{"year": "old"}'])
+def test_refused_rename_leaves_both_files(books, text):
+    books.write(TEMPORARY, text)
+    with books.refuses(errno.EINVAL):
+        rename(books, TEMPORARY, DUNE)
+    assert books.text(TEMPORARY) == text
+    assert_untouched(books)
+
+
+def test_moving_an_item_rewrites_its_keys(books):
+    assert books.json(DUNE) == book("Dune")
+    rename(books, DUNE, "books/programming/Sand.json")
+    assert_holds(books, [{**BOOKS[0], "category": "programming", "title": "Sand"}, *BOOKS[1:]])
+    assert sorted(changes(books)) == [("INSERT", "programming/Sand.json"),
+                                      ("REMOVE", "fiction/Dune.json")]
+    assert not (books / DUNE).exists()
+
+
+def test_moving_an_item_replaces_the_target(fs):
+    fs.table("things")
+    fs.write("things/a.json", {"n": 1})
+    fs.write("things/b.json", {"n": 2})
+    rename(fs, "things/a.json", "things/b.json")
+    assert fs.items("things") == [fs.json("things/b.json")] == [{"pk": "b", "n": 1}]
+
+
+def test_moving_an_item_keeps_its_mode(books):
+    os.chmod(books / DUNE, 0o600)
+    rename(books, DUNE, "books/fiction/Sand.json")
+    assert os.stat(books.remount() / "books/fiction/Sand.json").st_mode & 0o777 == 0o600
+
+
+def test_mv_n_keeps_the_target(books):
+    books.run(f"mv -n {DUNE} books/fiction/Emma.json", check=False)
+    assert_untouched(books)
+
+
+@pytest.mark.parametrize("alias", ["books/fiction/A..Z/Dune.json", "books/.scan/fiction,Dune.json",
+                                   "books/.clobber/fiction/Dune.json"])
+def test_rename_between_two_names_of_one_key_does_nothing(books, alias):
+    rename(books, DUNE, alias)
+    assert_untouched(books)
+    rename(books, alias, DUNE)
+    assert_untouched(books)
+
+
+def test_item_moves_to_a_table_with_the_same_keys(books):
+    books.table("sold", DEFINITION["hash"], DEFINITION["sort"])
+    books.sh(f"mkdir sold/fiction; mv {DUNE} sold/fiction/")
+    assert books.items("sold") == [book("Dune")]
+    assert_holds(books, BOOKS[1:])
+
+
+def test_mv_to_a_table_with_other_keys_neither_copies_nor_deletes(books):
+    books.table("other")
+    assert books.run(f"mv {DUNE} other/", check=False).returncode == 1
+    books.assert_explained([], "key")
+    assert books.items("other") == []
+    assert_untouched(books)
+
+
+def test_item_renamed_to_a_side_name_is_deleted_and_its_text_kept(books):
+    text = books.text(DUNE)
+    rename(books, DUNE, DUNE + ".bak")
+    assert books.text(DUNE + ".bak") == text
+    assert_holds(books, BOOKS[1:])
+    books.sh(f"mv {DUNE}.bak {DUNE}")
+    assert_holds(books, BOOKS)
+
+
+def test_rename_into_a_merge_directory_merges(books):
+    books.write(TEMPORARY, {"price": 11})
+    rename(books, TEMPORARY, "books/fiction/.update/Dune.json")
+    assert_only_dune_changed(books, price=11)
+    assert not (books / TEMPORARY).exists()
+
+
+def test_rename_into_apply_updates(books):
+    books.write(TEMPORARY, "ADD price 1\n")
+    rename(books, TEMPORARY, "books/fiction/.apply/Dune.json")
+    assert_only_dune_changed(books, price=11)
+
+
+def test_rename_into_if_has_that_condition(books):
+    books.write(TEMPORARY, book("Dune", price=11))
+    with books.refuses(errno.ECANCELED):
+        rename(books, TEMPORARY, "books/fiction/.if/price = 99/Dune.json")
+    rename(books, TEMPORARY, "books/fiction/.if/price = 10/Dune.json")
+    assert_only_dune_changed(books, price=11)
+
+
+@pytest.mark.parametrize("target", ["books/.index/by_price/fiction/10,Dune.json", "books/.stream",
+                                    "books/Dune.json", "books/fiction/.items", ".errors"])
+def test_rename_to_where_no_item_can_go_fails_but_never_with_exdev(books, target):
+    with fails(errno.EROFS, errno.EPERM, errno.EINVAL):
+        rename(books, DUNE, target)
+    assert_untouched(books)
+
+
+def test_renamed_table_keeps_its_items_indexes_and_side_files(books):
+    books.write("books/fiction/notes", "mine")
+    rename(books, "books", "shelf")
+    assert books.ls() == ["shelf"]
+    assert books.json("shelf/fiction/Dune.json") == book("Dune")
+    assert books.text("shelf/fiction/notes") == "mine"
+    assert not (books / DUNE).exists()
+    rename(books.remount(), "shelf", "books")
+    assert_untouched(books)
+
+
+def test_working_directory_follows_a_renamed_table(books):
+    out = books.sh(f"cd books/fiction; mv '{books}/books' '{books}/shelf'; jq .year Dune.json; ls")
+    assert out.split() == ["1965", "Dune.json", "Emma.json", "Persuasion.json"]
+
+
+def test_table_does_not_replace_one_with_items(books):
+    books.table("other")
+    with fails(errno.ENOTEMPTY, errno.EEXIST):
+        rename(books, "other", "books")
+    assert_untouched(books)

@@ -1,0 +1,118 @@
+"""Names that are neither items nor virtual are ordinary files."""
+
+import errno
+import os
+
+import pytest
+
+from support.library import DUNE, assert_untouched
+from support.mount import fails, opened, write_all
+from support.trees import contents
+
+NOTES = "books/fiction/notes.txt"
+
+
+def test_side_files_are_stored_listed_and_in_no_query(books):
+    names = [".Dune.json.Xk3f9Q", "sedAb12Cd", "Dune.json~", ".hidden.json", "#Dune.json#"]
+    data = bytes(range(256))
+    for name in names:
+        books.write(f"books/fiction/{name}", data)
+        books.write(f"books/{name}", data)
+    books.remount()
+    for directory in ("books", "books/fiction"):
+        assert set(names) < set(books.ls(directory))
+        assert all((books / directory / name).read_bytes() == data for name in names)
+    assert books.ls("books/fiction/..E") == ["Dune.json"]
+    assert books.status("books")["side_files"] == 2 * len(names)
+    assert_untouched(books)
+
+
+def test_side_file_may_be_empty(books):
+    books.sh(f"touch {NOTES}")
+    assert books.remount().text(NOTES) == ""
+
+
+def test_side_file_takes_appends_holes_and_truncation(books):
+    books.sh(f"echo one > {NOTES}; echo two >> {NOTES}")
+    with opened(books / NOTES, os.O_RDWR) as file:
+        os.pwrite(file, b"x", 10)
+        assert os.pread(file, 100, 0) == b"one\ntwo\n\0\0x"
+        assert os.fstat(file).st_size == 11
+    os.truncate(books / NOTES, 5)
+    assert books.text(NOTES) == "one\nt"
+    books.sh(f": > {NOTES}")
+    assert books.text(NOTES) == ""
+
+
+def test_two_appenders_lose_no_line(books):
+    flags = os.O_WRONLY | os.O_CREAT | os.O_APPEND
+    with opened(books / NOTES, flags) as first, opened(books / NOTES, flags) as second:
+        for file, line in ((first, "1\n"), (second, "2\n"), (first, "3\n")):
+            write_all(file, line)
+    assert books.text(NOTES) == "1\n2\n3\n"
+
+
+def test_unlinked_side_file_lives_while_it_is_open(books):
+    with opened(books / NOTES, os.O_RDWR | os.O_CREAT) as file:
+        (books / NOTES).unlink()
+        write_all(file, "still here")
+        assert os.pread(file, 100, 0) == b"still here"
+    assert not (books / NOTES).exists()
+
+
+def test_side_file_renamed_while_open_is_stored_under_its_new_name(books):
+    with opened(books / NOTES, os.O_WRONLY | os.O_CREAT) as file:
+        write_all(file, "one ")
+        os.rename(books / NOTES, books / "books/moved")
+        write_all(file, "two")
+    assert books.remount().text("books/moved") == "one two"
+    assert not (books / NOTES).exists()
+
+
+def test_side_directories_nest_move_and_hold_any_name(books):
+    books.sh("mkdir -p books/fiction/.~tmp~/deep; echo 'not json' > books/fiction/.~tmp~/deep/a.json")
+    with fails(errno.ENOTEMPTY):
+        (books / "books/fiction/.~tmp~").rmdir()
+    books.sh("mv books/fiction/.~tmp~ books/.kept")
+    assert contents(books / "books/.kept") == {"deep": None, "deep/a.json": b"not json\n"}
+    books.sh("rm -r books/.kept")
+    assert books.status("books")["side_files"] == 0
+    assert_untouched(books)
+
+
+def test_side_file_keeps_its_directory_from_rmdir(books):
+    books.put("books/drafts/notes.txt", "x")
+    with fails(errno.ENOTEMPTY):
+        (books / "books/drafts").rmdir()
+
+
+def test_root_holds_side_files_too(mnt):
+    mnt.sh("echo hello > README; mkdir .git; echo ref > .git/HEAD")
+    assert contents(mnt.remount()) == {"README": b"hello\n", ".git": None, ".git/HEAD": b"ref\n"}
+    assert mnt.api("ListTables", {})["TableNames"] == []
+
+
+def test_key_wins_its_name_from_a_side_file(books):
+    books.write("books/poetry", "in the way")
+    books.write("books/.import", {"category": "poetry", "title": "Odes"})
+    assert books.ls("books/poetry") == ["Odes.json"]
+    assert books.text("books/poetry~") == "in the way"
+    assert books.ls("books").count("poetry") == 1
+
+
+def test_json_file_at_the_wrong_depth_is_refused(books):
+    with books.refuses(errno.EINVAL):
+        books.write("books/Dune.json", {"category": "fiction"})
+    assert not (books / "books/Dune.json").exists()
+
+
+def test_vims_probe_file_is_refused(books):
+    with pytest.raises(OSError):
+        books.write("books/fiction/4913", "")
+    assert not (books / "books/fiction/4913").exists()
+
+
+def test_side_file_beside_an_item_does_not_shadow_it(books):
+    books.write(DUNE + "~", "old")
+    (books / (DUNE + "~")).unlink()
+    assert_untouched(books)
