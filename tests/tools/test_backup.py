@@ -1,0 +1,193 @@
+"""Backups by rsync, cp, tar and git can be trusted, and restore what they took."""
+
+import os
+import time
+
+import pytest
+
+from support import bank, shell
+from support.library import BOOKS, DUNE, assert_holds, assert_untouched, book, changes, stock
+from support.mount import opened, parse, write_all
+from support.names import item_path
+from support.shell import wait_for
+from support.trees import contents, metadata
+
+
+def rsync(source, target, *flags):
+    """Returns rsync's list of what it changed."""
+    return shell.run(["rsync", "-ai", *flags, f"{source}/", f"{target}/"]).stdout.splitlines()
+
+
+def change_one_digit(mount, digit):
+    mount.write(DUNE, book("Dune", price=digit % 10))
+
+
+@pytest.fixture
+def backup(tmp_path):
+    return tmp_path / "backup"
+
+
+@pytest.fixture
+def varied(books):
+    """A mount with one of everything that a backup must carry."""
+    books.table("long", "pk", "sk", version="rev")
+    for pk, sk in (("h" * 2048, "s" * 1024), (".", "a/b%"), ("#first", "x")):
+        books.put(f"long/{item_path(pk, sk)}", {"pk": pk, "sk": sk, "rev": 7})
+    books.table("flat", "id:N", stream=False)
+    books.write("flat/-1.5.json", b'\xef\xbb\xbf{"id": -1.50}\r\n')
+    books.sh(f"""mkdir books/empty undefined; echo mine > books/fiction/notes; echo 1 > undefined/a
+                 chmod 600 {DUNE}; chmod 750 books/fiction; touch -d 2001-01-01 {DUNE} flat""")
+    return books
+
+
+# Each copies $FROM to $TO by way of the empty directory $VIA.
+ROUND_TRIPS = {
+    "rsync": 'rsync -a "$FROM/" "$VIA/"; rsync -a "$VIA/" "$TO/"',
+    "rsync --inplace": 'rsync -a "$FROM/" "$VIA/"; rsync -a --inplace "$VIA/" "$TO/"',
+    "rsync --delay-updates": 'rsync -a "$FROM/" "$VIA/"; rsync -a --delay-updates "$VIA/" "$TO/"',
+    "rsync between mounts": 'rsync -a "$FROM/" "$TO/"',
+    "cp -a": 'cp -a "$FROM/." "$VIA"; cp -a "$VIA/." "$TO"',
+    "tar": 'tar cf "$VIA/tar" -C "$FROM" .; tar xpf "$VIA/tar" -C "$TO"',
+    "tar, definitions last": """cd "$FROM"
+        { find . ! -name .table.json; find . -name .table.json; } > "$VIA/list"
+        tar cf "$VIA/tar" --no-recursion -T "$VIA/list"
+        tar xpf "$VIA/tar" --delay-directory-restore -C "$TO" """,
+}
+
+
+@pytest.mark.parametrize("tool", ROUND_TRIPS)
+def test_restore_gives_the_same_bytes_times_modes_and_indexes(varied, daemons, backup, tool):
+    restored = daemons.mount()
+    backup.mkdir()
+    shell.run(ROUND_TRIPS[tool], env={"FROM": varied, "VIA": backup, "TO": restored})
+    assert contents(restored) == contents(varied)
+    assert metadata(restored.remount()) == metadata(varied)
+    assert_holds(restored, BOOKS)
+    assert restored.items("long") == varied.items("long")
+
+
+def test_second_run_copies_nothing_in_either_direction(varied, daemons, backup):
+    restored = daemons.mount()
+    assert rsync(varied, backup) and rsync(backup, restored)
+    for _ in ("cached", "stored"):
+        assert rsync(varied, backup) == rsync(backup, restored) == []
+        varied.remount()
+        restored.remount()
+
+
+def test_git_clone_restores_into_an_empty_mount(books, daemons, backup):
+    restored = daemons.mount()
+    rsync(books, backup)
+    shell.run(f"""git init -q -b main; git add -A
+                  git -c user.name=test -c user.email=test commit -qm backup
+                  git clone -q --no-hardlinks . '{restored}'""", cwd=backup)
+    assert contents(restored / "books") == contents(books / "books")
+    assert_holds(restored, BOOKS)
+
+
+def test_backup_is_current_after_each_of_five_quick_changes(books, backup):
+    for digit in range(5):
+        change_one_digit(books, digit)
+        rsync(books, backup)
+        assert parse((backup / DUNE).read_text())["price"] == digit
+
+
+def test_backup_is_exact_once_the_clock_has_caught_up_with_200_changes(books, backup):
+    for digit in range(200):
+        change_one_digit(books, digit)
+        shell.run(["cp", "-pu", books / DUNE, backup.parent / "Dune.json"])
+        if digit % 20 == 18:
+            rsync(books, backup)
+    wait_for(lambda: os.stat(books / DUNE).st_mtime < time.time(), "the clock")
+    rsync(books, backup)
+    assert contents(backup) == contents(books)
+
+
+@pytest.mark.parametrize("copy", ['rsync -a books "$TO"', 'tar c books | tar x -C "$TO"',
+                                  'cp -a books "$TO"'])
+def test_backup_beside_a_writer_holds_the_committed_item(books, backup, copy):
+    before = contents(books)
+    backup.mkdir()
+    with opened(books / DUNE, os.O_WRONLY | os.O_TRUNC) as old, \
+            opened(books / "books/fiction/New.json", os.O_WRONLY | os.O_CREAT) as new:
+        for file in (old, new):
+            write_all(file, '{"half": ')
+        books.sh(copy, env={"TO": backup})
+        for file in (old, new):
+            write_all(file, "true}")
+    assert contents(backup) == before
+
+
+def test_twenty_snapshot_backups_beside_transfers_each_hold_the_total(mnt, backup):
+    bank.open_accounts(mnt)
+    seen = set()
+    with bank.transfers(mnt):
+        for n in range(20):
+            (mnt / ".snapshot/now").mkdir()
+            rsync(mnt / ".snapshot/now", f"{backup}{n}")
+            (mnt / ".snapshot/now").rmdir()
+            files = contents(f"{backup}{n}")
+            balances = tuple(parse(files[account])["balance"] for account in bank.ACCOUNTS)
+            assert sum(balances) == bank.TOTAL
+            seen.add(balances)
+    assert len(seen) > 1
+
+
+def test_incremental_backup_from_snapshots_sees_quick_changes(books, backup):
+    for digit in range(4):
+        change_one_digit(books, digit)
+        books.sh(f"mkdir .snapshot/now; rsync -a .snapshot/now/ '{backup}'; rmdir .snapshot/now")
+        assert contents(backup) == contents(books)
+
+
+def test_rsync_delete_from_a_snapshot_that_is_gone_deletes_nothing(books, backup):
+    rsync(books, backup)
+    books.sh("mkdir .snapshot/now; ls -R .snapshot/now; rmdir .snapshot/now")
+    assert books.run(["rsync", "-a", "--delete", ".snapshot/now/", backup], check=False).returncode
+    assert contents(backup) == contents(books)
+
+
+def test_clobber_puts_a_live_versioned_table_back_as_it_was(mnt, backup):
+    stock(mnt, version="rev")
+    rsync(mnt, backup)
+    mnt.sh(f"""sed -i s/10/11/ {DUNE}; rm -r books/programming
+               mkdir books/poetry; echo {{}} > books/poetry/Odes.json""")
+    refused = shell.run(["rsync", "-a", backup / DUNE, mnt / DUNE], check=False)
+    assert refused.returncode != 0 and mnt.json(DUNE)["price"] == 11
+    rsync(backup / "books", mnt / "books/.clobber", "--delete")
+    assert contents(mnt) == contents(backup)
+    assert_holds(mnt, [{**item, "rev": 1} for item in BOOKS])
+
+
+@pytest.mark.parametrize("flag", ["--whole-file", "--no-whole-file", "--inplace", "--checksum",
+                                  "--delay-updates", "--partial", "--partial-dir=.partial"])
+def test_rsync_into_a_table_makes_just_the_changes(books, backup, flag):
+    rsync(books, backup)
+    shell.run(f"""jq -c '.price = 9' {DUNE} | sponge {DUNE}; rm books/fiction/Emma.json
+                  echo '{{"category": "fiction", "title": "New"}}' > books/fiction/New.json""",
+              cwd=backup)
+    rsync(backup, books, "--delete", flag)
+    assert sorted(changes(books)) == [("INSERT", "fiction/New.json"),
+                                      ("MODIFY", "fiction/Dune.json"),
+                                      ("REMOVE", "fiction/Emma.json")]
+    assert_holds(books, [book("Dune", price=9), {"category": "fiction", "title": "New"},
+                         *BOOKS[2:]])
+    assert contents(books) == contents(backup)
+
+
+def test_rsync_reports_a_bad_file_and_copies_the_rest(books, backup):
+    rsync(books, backup)
+    (backup / DUNE).write_text("broken")
+    books.sh("rm books/programming/SICP.json")
+    assert shell.run(["rsync", "-a", f"{backup}/", books], check=False).returncode == 23
+    assert_holds(books, BOOKS)
+
+
+def test_link_dest_shares_the_files_that_did_not_change(books, backup, tmp_path):
+    rsync(books, backup)
+    assert_untouched(books)
+    change_one_digit(books, 1)
+    rsync(books, tmp_path / "next", f"--link-dest={backup}")
+    copied = [path for path in (tmp_path / "next").rglob("*.json") if path.stat().st_nlink == 1]
+    assert copied == [tmp_path / "next" / DUNE]
+    assert contents(tmp_path / "next") == contents(books)
