@@ -12,6 +12,8 @@ enum {
     DEFINITION_TEXT_LIMIT = 1024 * 1024,
 };
 
+#define THROUGHPUT_LIMIT 1e12
+
 struct key_attribute {
     struct slice name;
     enum value_type type; /* S, N or B; VALUE_NONE, with an empty name, for no sort key */
@@ -64,6 +66,9 @@ void definition_free(struct definition **definition); /* for CLEANUP; accepts NU
  * only TableName. */
 json_t *definition_to_json(const struct definition *definition);
 json_t *definition_to_api(const struct definition *definition);
+/* One index of that request. */
+json_t *index_definition_to_api(const struct definition *definition,
+                                const struct index_definition *index);
 /* Appends ddbfs's own form, as a file. */
 void definition_add_text(struct buf *out, const struct definition *definition);
 
@@ -72,7 +77,13 @@ const struct index_definition *definition_index(const struct definition *definit
 bool key_schema_equal(const struct key_schema *a, const struct key_schema *b);
 /* Whether two indexes hold the same entries: name, kind, keys and projection. */
 bool index_definition_equal(const struct index_definition *a, const struct index_definition *b);
-const char *stream_view_name(enum stream_view view); /* "NEW_IMAGE" and so on; NULL for off */
+const char *stream_view_name(enum stream_view view);     /* "NEW_IMAGE" and so on; NULL for off */
+enum stream_view stream_view_named(struct slice name);   /* STREAM_OFF for any other name */
+const char *projection_name(enum projection projection); /* "KEYS_ONLY" and so on */
+/* Whether the index's list of attributes has this one. */
+bool index_includes(const struct index_definition *index, struct slice name);
+/* Whether it has only characters that a table's name may have. */
+bool table_name_spelled(struct slice name);
 /* 3 to 255 of A-Za-z0-9_.- ; for tables and indexes alike. */
 bool table_name_valid(struct slice name);
 

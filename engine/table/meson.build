@@ -1,1 +1,2 @@
-engine_sources += files()
+engine_sources += files(
+  'api_read.c', 'api_write.c', 'definition.c', 'file_read.c', 'file_write.c', 'item.c')

@@ -1,0 +1,80 @@
+/* Writes a definition as a CreateTable request. */
+#include <math.h>
+
+#include "engine/table/draft.h"
+
+static json_t *key_schema_json(const struct key_schema *keys) {
+    AUTO_JSON *json =
+        json_pack("[{so ss}]", "AttributeName", json_of_slice(keys->hash.name), "KeyType", "HASH");
+    if (keys->sort.type &&
+        json_array_append_new(json, json_pack("{so ss}", "AttributeName",
+                                              json_of_slice(keys->sort.name), "KeyType", "RANGE")))
+        return NULL;
+    return json_incref(json);
+}
+
+static json_t *attributes_json(const struct definition *definition) {
+    AUTO_JSON *json = json_array();
+    for (size_t i = 0; i < definition_key_count(definition); i++) {
+        const struct key_attribute *key = definition_key(definition, i);
+        if (definition_key_named(definition, key->name) == key &&
+            json_array_append_new(json,
+                                  json_pack("{so ss}", "AttributeName", json_of_slice(key->name),
+                                            "AttributeType", value_type_name(key->type))))
+            return NULL;
+    }
+    return json_incref(json);
+}
+
+/* DynamoDB provisions both rates or neither. */
+static bool provisioned(const struct definition *definition) {
+    return definition->throughput.read > 0 && definition->throughput.write > 0;
+}
+
+/* A rate that `own` lacks is the table's. */
+static int set_throughput(json_t *object, const struct definition *definition,
+                          struct throughput own) {
+    if (!provisioned(definition))
+        return 0;
+    double read = own.read > 0 ? own.read : definition->throughput.read;
+    double write = own.write > 0 ? own.write : definition->throughput.write;
+    return json_object_set_new(object, "ProvisionedThroughput",
+                               json_pack("{sI sI}", "ReadCapacityUnits", (json_int_t)ceil(read),
+                                         "WriteCapacityUnits", (json_int_t)ceil(write)));
+}
+
+json_t *index_definition_to_api(const struct definition *definition,
+                                const struct index_definition *index) {
+    AUTO_JSON *json = json_pack("{ss so s{ss}}", "IndexName", index->name, "KeySchema",
+                                key_schema_json(&index->keys), "Projection", "ProjectionType",
+                                projection_name(index->projection));
+    if (index->projection == PROJECT_INCLUDE &&
+        json_object_set_new(json_object_get(json, "Projection"), "NonKeyAttributes",
+                            index_included_json(index)))
+        return NULL;
+    if (!index->local && set_throughput(json, definition, index->throughput))
+        return NULL;
+    return json_incref(json);
+}
+
+static int add_index(json_t *request, const struct definition *definition,
+                     const struct index_definition *index) {
+    const char *field = index->local ? "LocalSecondaryIndexes" : "GlobalSecondaryIndexes";
+    if (!json_object_get(request, field) && json_object_set_new(request, field, json_array()))
+        return -1;
+    return json_array_append_new(json_object_get(request, field),
+                                 index_definition_to_api(definition, index));
+}
+
+json_t *definition_to_api(const struct definition *definition) {
+    const char *view = stream_view_name(definition->stream);
+    AUTO_JSON *json =
+        json_pack("{so so ss s{sb ss*}}", "AttributeDefinitions", attributes_json(definition),
+                  "KeySchema", key_schema_json(&definition->keys), "BillingMode",
+                  provisioned(definition) ? "PROVISIONED" : "PAY_PER_REQUEST",
+                  "StreamSpecification", "StreamEnabled", view != NULL, "StreamViewType", view);
+    int failed = set_throughput(json, definition, definition->throughput);
+    for (size_t i = 0; i < definition->index_count; i++)
+        failed |= add_index(json, definition, &definition->indexes[i]);
+    return failed ? NULL : json_incref(json);
+}

@@ -1,0 +1,197 @@
+#include "engine/table/draft.h"
+
+int draft_read(const json_t *json, draft_reader *read, struct definition **definition,
+               struct error *err) {
+    if (!json_is_object(json))
+        return FAIL(err, ERR_VALIDATION, "a table definition must be a JSON object");
+    struct draft *draft = calloc(1, sizeof *draft);
+    if (!draft)
+        return FAIL_NO_MEMORY(err);
+    struct definition *made = &draft->definition;
+    made->indexes = draft->indexes;
+    draft->source = json_deep_copy(json);
+    int status = draft->source ? read(draft, err) : FAIL_NO_MEMORY(err);
+    if (status)
+        definition_free(&made);
+    else
+        *definition = made;
+    return status;
+}
+
+void definition_free(struct definition **definition) {
+    if (!*definition)
+        return;
+    struct draft *draft = CONTAINER_OF(*definition, struct draft, definition);
+    json_decref(draft->source);
+    free(draft);
+    *definition = NULL;
+}
+
+int draft_add_index(struct draft *draft, const char *name, bool local,
+                    struct index_definition **index, struct error *err) {
+    size_t count = draft->definition.index_count;
+    if (definition_index(&draft->definition, slice_of(name)))
+        return FAIL(err, ERR_VALIDATION, INVALID_PARAMETER "Duplicate index name: %s", name);
+    if (local && draft->local_count == LOCAL_INDEX_LIMIT)
+        return FAIL(err, ERR_VALIDATION,
+                    INVALID_PARAMETER
+                    "Number of LocalSecondaryIndexes exceeds per-table limit of %d",
+                    LOCAL_INDEX_LIMIT);
+    if (!local && count - draft->local_count == GLOBAL_INDEX_LIMIT)
+        return FAIL(err, ERR_VALIDATION,
+                    INVALID_PARAMETER
+                    "GlobalSecondaryIndex count exceeds the per-table limit of %d",
+                    GLOBAL_INDEX_LIMIT);
+    draft->local_count += local;
+    *index = &draft->indexes[draft->definition.index_count++];
+    **index = (struct index_definition){.name = name, .local = local};
+    return OK;
+}
+
+bool index_includes(const struct index_definition *index, struct slice name) {
+    for (size_t i = 0; i < index->included_count; i++)
+        if (slice_equal(index->included[i], name))
+            return true;
+    return false;
+}
+
+int draft_include(struct draft *draft, struct index_definition *index, const json_t *names,
+                  struct error *err) {
+    size_t count = json_array_size(names);
+    if (count < 1 || count > INDEX_INCLUDED_LIMIT)
+        return FAIL(err, ERR_VALIDATION,
+                    INVALID_PARAMETER "An index projects 1 to %d attributes by name, not %zu",
+                    INDEX_INCLUDED_LIMIT, count);
+    if (draft->included_count + count > TABLE_INCLUDED_LIMIT)
+        return FAIL(err, ERR_VALIDATION,
+                    INVALID_PARAMETER
+                    "Number of projected attributes in all indexes exceeds limit of %d",
+                    TABLE_INCLUDED_LIMIT);
+    index->projection = PROJECT_INCLUDE;
+    index->included = draft->included + draft->included_count;
+    for (size_t i = 0; i < count; i++) {
+        struct slice name = json_slice(json_array_get(names, i));
+        if (name.size < 1 || name.size > KEY_NAME_LIMIT)
+            return FAIL(err, ERR_VALIDATION,
+                        INVALID_PARAMETER "A projected attribute is a name of 1 to %d bytes",
+                        KEY_NAME_LIMIT);
+        if (index_includes(index, name))
+            return FAIL(err, ERR_VALIDATION,
+                        INVALID_PARAMETER "Duplicate projected attribute: %.*s", SLICE_ARG(name));
+        draft->included[draft->included_count++] = name;
+        index->included_count++;
+    }
+    return OK;
+}
+
+int draft_check_local(const struct draft *draft, const struct index_definition *index,
+                      struct error *err) {
+    const struct key_schema *table = &draft->definition.keys;
+    if (!table->sort.type)
+        return FAIL(err, ERR_VALIDATION,
+                    INVALID_PARAMETER "Table KeySchema does not have a range key, which is "
+                                      "required when specifying a LocalSecondaryIndex");
+    if (!index->keys.sort.type)
+        return FAIL(err, ERR_VALIDATION,
+                    INVALID_PARAMETER "Index KeySchema does not have a range key for index: %s",
+                    index->name);
+    if (!slice_equal(index->keys.hash.name, table->hash.name))
+        return FAIL(err, ERR_VALIDATION,
+                    INVALID_PARAMETER
+                    "Index KeySchema does not have the same leading hash key as table KeySchema "
+                    "for index: %s. index hash key: %.*s, table hash key: %.*s",
+                    index->name, SLICE_ARG(index->keys.hash.name), SLICE_ARG(table->hash.name));
+    return OK;
+}
+
+size_t definition_key_count(const struct definition *definition) {
+    return 2 * (1 + definition->index_count);
+}
+
+const struct key_attribute *definition_key(const struct definition *definition, size_t position) {
+    const struct key_schema *keys =
+        position < 2 ? &definition->keys : &definition->indexes[position / 2 - 1].keys;
+    return position % 2 ? &keys->sort : &keys->hash;
+}
+
+const struct key_attribute *definition_key_named(const struct definition *definition,
+                                                 struct slice name) {
+    for (size_t i = 0; i < definition_key_count(definition); i++) {
+        const struct key_attribute *key = definition_key(definition, i);
+        if (key->type && slice_equal(key->name, name))
+            return key;
+    }
+    return NULL;
+}
+
+json_t *index_included_json(const struct index_definition *index) {
+    AUTO_JSON *names = json_array();
+    for (size_t i = 0; i < index->included_count; i++)
+        if (json_array_append_new(names, json_of_slice(index->included[i])))
+            return NULL;
+    return json_incref(names);
+}
+
+const struct index_definition *definition_index(const struct definition *definition,
+                                                struct slice name) {
+    for (size_t i = 0; i < definition->index_count; i++)
+        if (slice_equal(slice_of(definition->indexes[i].name), name))
+            return &definition->indexes[i];
+    return NULL;
+}
+
+static bool key_attribute_equal(const struct key_attribute *a, const struct key_attribute *b) {
+    return a->type == b->type && slice_equal(a->name, b->name);
+}
+
+bool key_schema_equal(const struct key_schema *a, const struct key_schema *b) {
+    return key_attribute_equal(&a->hash, &b->hash) && key_attribute_equal(&a->sort, &b->sort);
+}
+
+bool index_definition_equal(const struct index_definition *a, const struct index_definition *b) {
+    if (strcmp(a->name, b->name) != 0 || a->local != b->local || a->projection != b->projection ||
+        a->included_count != b->included_count || !key_schema_equal(&a->keys, &b->keys))
+        return false;
+    for (size_t i = 0; i < a->included_count; i++)
+        if (!index_includes(b, a->included[i]))
+            return false;
+    return true;
+}
+
+const char *stream_view_name(enum stream_view view) {
+    static const char *const names[] = {
+        [STREAM_BOTH] = "NEW_AND_OLD_IMAGES",
+        [STREAM_NEW] = "NEW_IMAGE",
+        [STREAM_OLD] = "OLD_IMAGE",
+        [STREAM_KEYS] = "KEYS_ONLY",
+        [STREAM_OFF] = NULL,
+    };
+    return names[view];
+}
+
+enum stream_view stream_view_named(struct slice name) {
+    enum stream_view view = STREAM_BOTH;
+    while (view != STREAM_OFF && !slice_equal(name, slice_of(stream_view_name(view))))
+        view++;
+    return view;
+}
+
+const char *projection_name(enum projection projection) {
+    static const char *const names[] = {
+        [PROJECT_ALL] = "ALL", [PROJECT_KEYS] = "KEYS_ONLY", [PROJECT_INCLUDE] = "INCLUDE"};
+    return names[projection];
+}
+
+bool table_name_spelled(struct slice name) {
+    for (size_t i = 0; i < name.size; i++) {
+        char c = name.data[i];
+        bool letter = (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z');
+        if (!letter && !(c >= '0' && c <= '9') && c != '_' && c != '.' && c != '-')
+            return false;
+    }
+    return true;
+}
+
+bool table_name_valid(struct slice name) {
+    return name.size >= 3 && name.size <= TABLE_NAME_LIMIT && table_name_spelled(name);
+}

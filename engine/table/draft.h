@@ -1,0 +1,50 @@
+/* A definition while it is being read. For engine/table/ only. */
+#pragma once
+
+#include "engine/table/definition.h"
+#include "engine/table/json.h"
+
+enum {
+    KEY_NAME_LIMIT = 255,
+    INDEX_INCLUDED_LIMIT = 20, /* projected attributes of one index */
+    TABLE_INCLUDED_LIMIT = 100,
+};
+
+#define INVALID_PARAMETER "One or more parameter values were invalid: "
+
+/* Every definition is the head of one of these, and its names point into `source`. */
+struct draft {
+    struct definition definition;
+    json_t *source;
+    struct index_definition indexes[LOCAL_INDEX_LIMIT + GLOBAL_INDEX_LIMIT];
+    size_t local_count;
+    struct slice included[TABLE_INCLUDED_LIMIT];
+    size_t included_count;
+};
+
+/* Fills in a draft from its `source`. */
+typedef int draft_reader(struct draft *draft, struct error *err);
+
+int draft_read(const json_t *json, draft_reader *read, struct definition **definition,
+               struct error *err);
+/* Adds an index with no keys yet, if the name is new and the limits allow. */
+int draft_add_index(struct draft *draft, const char *name, bool local,
+                    struct index_definition **index, struct error *err);
+/* Makes `index` project an array of attribute names. */
+int draft_include(struct draft *draft, struct index_definition *index, const json_t *names,
+                  struct error *err);
+/* Checks a local index's keys against the table's. */
+int draft_check_local(const struct draft *draft, const struct index_definition *index,
+                      struct error *err);
+
+/* Reads DynamoDB's form, in which throughput may be left out. */
+int draft_read_description(struct draft *draft, struct error *err);
+
+/* The key attributes of the table and then of each index; absent sort keys are among them. */
+size_t definition_key_count(const struct definition *definition);
+const struct key_attribute *definition_key(const struct definition *definition, size_t position);
+/* The first of those with this name, or NULL. */
+const struct key_attribute *definition_key_named(const struct definition *definition,
+                                                 struct slice name);
+/* A new array of the attributes that an index includes. */
+json_t *index_included_json(const struct index_definition *index);

@@ -1,0 +1,254 @@
+/* Reads a definition file. Unlike the API, it refuses every field that it does not know. */
+#include "engine/table/draft.h"
+
+static const char *const table_fields[] = {"hash",    "sort", "indexes",  "stream",
+                                           "version", "ttl",  "capacity", NULL};
+static const char *const global_fields[] = {"hash", "sort", "local", "project", "capacity", NULL};
+static const char *const local_fields[] = {"hash", "sort", "local", "project", NULL};
+static const char *const table_capacity_fields[] = {"read", "write", "enforce", NULL};
+static const char *const index_capacity_fields[] = {"read", "write", NULL};
+static const char *const request_fields[] = {"TableName",
+                                             "AttributeDefinitions",
+                                             "KeySchema",
+                                             "LocalSecondaryIndexes",
+                                             "GlobalSecondaryIndexes",
+                                             "BillingMode",
+                                             "ProvisionedThroughput",
+                                             "StreamSpecification",
+                                             "SSESpecification",
+                                             "Tags",
+                                             "TableClass",
+                                             "DeletionProtectionEnabled",
+                                             "WarmThroughput",
+                                             "ResourcePolicy",
+                                             "OnDemandThroughput",
+                                             NULL};
+
+static int check_fields(json_t *object, const char *const *known, struct error *err) {
+    const char *name;
+    json_t *member;
+    json_object_foreach(object, name, member) {
+        size_t i = 0;
+        while (known[i] && strcmp(known[i], name) != 0)
+            i++;
+        if (known[i])
+            continue;
+        error_set(err, ERR_VALIDATION, "unknown field \"%.200s\"", name);
+        error_hint(err, "The fields here are");
+        for (i = 0; known[i]; i++)
+            error_hint(err, "%s%c", known[i], known[i + 1] ? ',' : '.');
+        return ERR_VALIDATION;
+    }
+    return OK;
+}
+
+static int read_flag(const json_t *object, const char *field, bool *flag, struct error *err) {
+    const json_t *json = json_object_get(object, field);
+    if (json && !json_is_boolean(json))
+        return FAIL(err, ERR_VALIDATION, "\"%s\" must be true or false", field);
+    if (json)
+        *flag = json_is_true(json);
+    return OK;
+}
+
+static int check_name(const char *field, struct slice name, struct error *err) {
+    if (name.size < 1 || name.size > KEY_NAME_LIMIT)
+        return FAIL(err, ERR_VALIDATION,
+                    "\"%s\" must be a string that names an attribute in 1 to %d bytes", field,
+                    KEY_NAME_LIMIT);
+    return OK;
+}
+
+static int read_name(const json_t *object, const char *field, struct slice *name,
+                     struct error *err) {
+    const json_t *json = json_object_get(object, field);
+    *name = json_slice(json);
+    return json ? check_name(field, *name, err) : OK;
+}
+
+/* NAME or NAME:TYPE. Leaves `key` alone if there is no such field. */
+static int read_key(const json_t *object, const char *field, struct key_attribute *key,
+                    struct error *err) {
+    const json_t *json = json_object_get(object, field);
+    if (!json)
+        return OK;
+    struct slice text = json_slice(json);
+    *key = (struct key_attribute){text, VALUE_S};
+    const char *colon = text.size ? memrchr(text.data, ':', text.size) : NULL;
+    if (colon) {
+        key->name.size = (size_t)(colon - text.data);
+        key->type = value_type_named(slice_after(text, key->name.size + 1));
+    }
+    TRY(check_name(field, key->name, err));
+    if (key->type == VALUE_S || key->type == VALUE_N || key->type == VALUE_B)
+        return OK;
+    error_set(err, ERR_VALIDATION, "\"%s\": the type in \"%.*s\" is not S, N or B", field,
+              SLICE_ARG(text));
+    error_hint(err, "A key is NAME, NAME:S, NAME:N or NAME:B; a name with a colon needs its type.");
+    return ERR_VALIDATION;
+}
+
+static int read_keys(const json_t *object, struct key_schema *keys, struct error *err) {
+    TRY(read_key(object, "hash", &keys->hash, err));
+    TRY(read_key(object, "sort", &keys->sort, err));
+    if (!keys->hash.type) {
+        error_set(err, ERR_VALIDATION, "\"hash\" is required");
+        error_hint(err, "It names the partition key, as in {\"hash\": \"id\"}.");
+        return ERR_VALIDATION;
+    }
+    if (slice_equal(keys->hash.name, keys->sort.name))
+        return FAIL(err, ERR_VALIDATION, "\"hash\" and \"sort\" name the same attribute");
+    return OK;
+}
+
+static int read_rate(const json_t *capacity, const char *field, double *rate, struct error *err) {
+    const json_t *json = json_object_get(capacity, field);
+    *rate = json_number_value(json);
+    if (json && (*rate <= 0 || *rate > THROUGHPUT_LIMIT))
+        return FAIL(err, ERR_VALIDATION,
+                    "\"capacity\": \"%s\" must be a number of units above 0 and at most %.0f",
+                    field, THROUGHPUT_LIMIT);
+    return OK;
+}
+
+static int read_capacity(const json_t *object, const char *const *fields,
+                         struct throughput *throughput, struct error *err) {
+    json_t *capacity = json_object_get(object, "capacity");
+    if (capacity && !json_is_object(capacity))
+        return FAIL(err, ERR_VALIDATION,
+                    "\"capacity\" must be an object such as {\"read\": 100, \"write\": 50}");
+    TRY(check_fields(capacity, fields, err));
+    TRY(read_rate(capacity, "read", &throughput->read, err));
+    return read_rate(capacity, "write", &throughput->write, err);
+}
+
+static int read_projection(struct draft *draft, struct index_definition *index, const json_t *json,
+                           struct error *err) {
+    if (json_is_array(json))
+        return draft_include(draft, index, json, err);
+    if (slice_equal(json_slice(json), SLICE("keys")))
+        index->projection = PROJECT_KEYS;
+    else if (json && !slice_equal(json_slice(json), SLICE("all")))
+        return FAIL(err, ERR_VALIDATION,
+                    "\"project\" must be \"all\", \"keys\" or a list of attribute names");
+    return OK;
+}
+
+static int check_one_type(const struct definition *definition, const struct key_attribute *key,
+                          struct error *err) {
+    const struct key_attribute *first = definition_key_named(definition, key->name);
+    if (first && first->type != key->type)
+        return FAIL(err, ERR_VALIDATION, "\"%.*s\" is a key of type %s here but %s elsewhere",
+                    SLICE_ARG(key->name), value_type_name(key->type), value_type_name(first->type));
+    return OK;
+}
+
+static int read_index(struct draft *draft, const char *name, json_t *json, struct error *err) {
+    if (!table_name_valid(slice_of(name)))
+        return FAIL(err, ERR_VALIDATION, "an index name is 3 to 255 of A-Z a-z 0-9 _ . -");
+    if (!json_is_object(json))
+        return FAIL(err, ERR_VALIDATION, "an index is an object such as {\"hash\": \"author\"}");
+    bool local = false;
+    TRY(read_flag(json, "local", &local, err));
+    TRY(check_fields(json, local ? local_fields : global_fields, err));
+    struct index_definition *index;
+    TRY(draft_add_index(draft, name, local, &index, err));
+    if (local)
+        index->keys.hash = draft->definition.keys.hash;
+    TRY(read_keys(json, &index->keys, err));
+    if (local)
+        TRY(draft_check_local(draft, index, err));
+    TRY(check_one_type(&draft->definition, &index->keys.hash, err));
+    TRY(check_one_type(&draft->definition, &index->keys.sort, err));
+    TRY(read_projection(draft, index, json_object_get(json, "project"), err));
+    return read_capacity(json, index_capacity_fields, &index->throughput, err);
+}
+
+static int read_indexes(struct draft *draft, json_t *indexes, struct error *err) {
+    if (indexes && !json_is_object(indexes))
+        return FAIL(err, ERR_VALIDATION, "\"indexes\" must be an object with a field per index");
+    const char *name;
+    json_t *index;
+    json_object_foreach(indexes, name, index) {
+        int status = read_index(draft, name, index, err);
+        if (status) {
+            error_prefix(err, "index \"%.255s\": ", name);
+            return status;
+        }
+    }
+    return OK;
+}
+
+static int read_stream(const json_t *json, enum stream_view *view, struct error *err) {
+    if (!json)
+        return OK;
+    *view = stream_view_named(json_slice(json));
+    if (*view == STREAM_OFF && !json_is_false(json))
+        return FAIL(err, ERR_VALIDATION,
+                    "\"stream\" must be \"NEW_AND_OLD_IMAGES\", \"NEW_IMAGE\", \"OLD_IMAGE\", "
+                    "\"KEYS_ONLY\" or false");
+    return OK;
+}
+
+/* Every change raises the version, so it can be neither part of the key nor anything but a number.
+ */
+static int check_version(const struct definition *definition, struct error *err) {
+    const struct key_attribute *key = definition_key_named(definition, definition->version);
+    if (key == &definition->keys.hash || key == &definition->keys.sort)
+        return FAIL(err, ERR_VALIDATION, "\"version\" must not name a key of the table");
+    if (key && key->type != VALUE_N)
+        return FAIL(err, ERR_VALIDATION, "\"version\" names an index key that is not a number");
+    if (definition->version.size && slice_equal(definition->version, definition->ttl))
+        return FAIL(err, ERR_VALIDATION, "\"version\" and \"ttl\" name the same attribute");
+    return OK;
+}
+
+static int read_own_form(struct draft *draft, struct error *err) {
+    json_t *json = draft->source;
+    struct definition *definition = &draft->definition;
+    TRY(check_fields(json, table_fields, err));
+    TRY(read_keys(json, &definition->keys, err));
+    TRY(read_indexes(draft, json_object_get(json, "indexes"), err));
+    TRY(read_stream(json_object_get(json, "stream"), &definition->stream, err));
+    TRY(read_name(json, "version", &definition->version, err));
+    TRY(read_name(json, "ttl", &definition->ttl, err));
+    TRY(check_version(definition, err));
+    TRY(read_capacity(json, table_capacity_fields, &definition->throughput, err));
+    definition->enforce = true;
+    return read_flag(json_object_get(json, "capacity"), "enforce", &definition->enforce, err);
+}
+
+static int read_request(struct draft *draft, struct error *err) {
+    TRY(check_fields(draft->source, request_fields, err));
+    return draft_read_description(draft, err);
+}
+
+int definition_from_json(const json_t *json, struct definition **definition, struct error *err) {
+    if (json_object_size(json) == 1 && json_object_get(json, "Table"))
+        return draft_read(json_object_get(json, "Table"), draft_read_description, definition, err);
+    if (json_object_size(json) == 1 && json_object_get(json, "TableDescription"))
+        return draft_read(json_object_get(json, "TableDescription"), draft_read_description,
+                          definition, err);
+    if (json_object_get(json, "TableStatus"))
+        return draft_read(json, draft_read_description, definition, err);
+    bool request =
+        json_object_get(json, "KeySchema") || json_object_get(json, "AttributeDefinitions");
+    return draft_read(json, request ? read_request : read_own_form, definition, err);
+}
+
+int definition_parse(struct slice text, struct definition **definition, struct error *err) {
+    if (text.size > DEFINITION_TEXT_LIMIT)
+        return FAIL(err, ERR_TOO_LARGE, "a table definition is at most %d bytes",
+                    DEFINITION_TEXT_LIMIT);
+    if (slice_starts(text, SLICE("\xFF\xFE")) || slice_starts(text, SLICE("\xFE\xFF")))
+        return FAIL(err, ERR_VALIDATION, "the table definition is UTF-16; save it as UTF-8");
+    if (slice_starts(text, SLICE("\xEF\xBB\xBF")))
+        text = slice_after(text, 3);
+    json_error_t problem;
+    AUTO_JSON *json = json_loadb(text.size ? text.data : "", text.size,
+                                 JSON_REJECT_DUPLICATES | JSON_ALLOW_NUL, &problem);
+    if (!json)
+        return FAIL(err, ERR_VALIDATION, "bad JSON at line %d, column %d: %s", problem.line,
+                    problem.column, problem.text);
+    return definition_from_json(json, definition, err);
+}
