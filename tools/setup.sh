@@ -13,9 +13,11 @@ die() {
     exit 1
 }
 
-# Prints the script's opening comment.
+# usage WORD: shows the script's opening comment and exits, with 2 unless WORD asked for that.
 usage() {
-    sed -n '2,/^[^#]/s/^# \?//p' "$0"
+    sed -n '/^# shellcheck/q; 2,$s/^# \?//p' "$0"
+    [[ $1 == --help || $1 == -h ]] && exit 0
+    exit 2
 }
 
 apt_get() {
@@ -47,13 +49,10 @@ need() {
     apt_get install -y --no-install-recommends "${offered[@]}" >/dev/null
 }
 
-# need_to_build [PACKAGE...]: the compiler, the libraries and FUSE, and these as well.
-need_to_build() {
-    local libraries
-    mapfile -t libraries < <(sed -n '/^Build-Depends:/,/^[A-Z]/s/^ \([a-z0-9.+-]*\).*/\1/p' \
-        "$root/tools/packaging/debian/control")
-    need gcc libc6-dev fuse3 "${libraries[@]}" "$@"
-}
+# The Debian package lists the libraries.
+mapfile -t build_packages < <(sed -n '/^Build-Depends:/,/^[A-Z]/s/^ \([a-z0-9.+-]*\).*/\1/p' \
+    "$root/tools/packaging/debian/control")
+build_packages+=(gcc libc6-dev fuse3)
 
 require_fuse() {
     [[ -c /dev/fuse ]] && { true <>/dev/fuse; } 2>/dev/null && return
