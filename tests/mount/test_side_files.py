@@ -70,7 +70,7 @@ def test_side_file_renamed_while_open_is_stored_under_its_new_name(books):
 
 
 def test_side_directories_nest_move_and_hold_any_name(books):
-    books.sh("mkdir -p books/fiction/.~tmp~/deep; echo 'not json' > books/fiction/.~tmp~/deep/a.json")
+    books.sh("cd books/fiction; mkdir -p .~tmp~/deep; echo 'not json' > .~tmp~/deep/a.json")
     with fails(errno.ENOTEMPTY):
         (books / "books/fiction/.~tmp~").rmdir()
     books.sh("mv books/fiction/.~tmp~ books/.kept")

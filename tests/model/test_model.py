@@ -1,0 +1,313 @@
+"""Random operations on a mount agree with support/reference.py, on keys made to be awkward."""
+
+import contextlib
+import errno
+import itertools
+import operator
+import os
+
+import hypothesis
+from hypothesis import strategies as st
+from hypothesis.stateful import RuleBasedStateMachine, precondition, rule, run_state_machine_as_test
+
+from support.mount import fails, parse
+from support.names import item_name, partition_name, spell
+from support.reference import Reference
+from support.shell import wait_for
+from support.soak import SEED, scaled
+
+OPERATIONS = scaled(5000)
+LONG = "x" * 1000
+HASHES = ["a", "a,", ".", "%/", LONG + "a", LONG + "b"]
+SHORT_SORTS = ["a", "a\0", "a,a", "a.json", "..", "é"]
+SORTS = [*SHORT_SORTS, LONG, LONG + "a", LONG + "é"]
+NUMBERS = [-1, 0, 2, 10]
+
+hashes = st.sampled_from(HASHES)
+keys = st.sampled_from(list(itertools.product(HASHES, SORTS)))
+numbers = st.sampled_from(NUMBERS)
+bodies = st.sampled_from([
+    {name: value for name, value in (("g", g), ("n", n)) if value is not None}
+    for g in (None, "a", ",", LONG + "g") for n in (None, *NUMBERS)])
+picks = st.integers(0, 63)
+side_names = st.sampled_from([".draft", ".draft~"])
+BOUNDS = {".after/{}": operator.gt, ".before/{}": operator.lt, ".begins/{}": str.startswith,
+          "{}..": operator.ge, "..{}": operator.le}
+
+
+def whole(key, body):
+    return {**body, "pk": key[0], "sk": key[1]}
+
+
+def typed(item):
+    return {name: {"S": value} if isinstance(value, str) else {"N": str(value)}
+            for name, value in item.items()}
+
+
+def by_path(record):
+    return record[0]
+
+
+class Table(RuleBasedStateMachine):
+    """One run, in a table of its own. Each rule is one operation, checked as it is made."""
+
+    def __init__(self, mount, tally):
+        super().__init__()
+        self.mount = mount
+        self.tally = tally
+        self.name = f"table{next(tally['tables'])}"
+        self.model = Reference()
+        self.readers = []  # (descriptor, the item when it was opened)
+        (mount / self.name).mkdir()
+        mount.write(f"{self.name}/.table.json", self.model.definition())
+
+    def check_invariants(self, *arguments):
+        """Hypothesis calls this after every rule."""
+        self.tally["operations"] += 1
+        super().check_invariants(*arguments)
+
+    def path(self, key, step=""):
+        return f"{self.name}/{partition_name(key[0])}/{step}{item_name(key[1])}"
+
+    def existing(self, pick):
+        return sorted(self.model.items)[pick % len(self.model.items)]
+
+    def enter(self, pk):
+        if pk not in self.model.partitions():
+            (self.mount / self.name / partition_name(pk)).mkdir()
+            self.model.kept.add(pk)
+
+    def removed_by_path(self, key):
+        self.model.set(key, None)
+        if not self.model.partition(key[0]):
+            self.model.kept.add(key[0])
+
+    def removed_otherwise(self, key, may_stay):
+        """Where either is right, the mount says whether the emptied partition is still there."""
+        if self.model.items.get(key) and len(self.model.partition(key[0])) == 1 and may_stay:
+            stays = (self.mount / self.name / partition_name(key[0])).exists()
+            (self.model.kept.add if stays else self.model.kept.discard)(key[0])
+        self.model.set(key, None)
+
+    def api(self, operation, **request):
+        response = self.mount.api(operation, {"TableName": self.name, **request})
+        assert "__type" not in response
+        return response
+
+    has_items = precondition(lambda self: self.model.items)
+
+    @rule(key=keys, body=bodies, step=st.sampled_from(["", "", ".clobber/"]))
+    def put(self, key, body, step):
+        self.enter(key[0])
+        self.mount.write(self.path(key, step), whole(key, body))
+        self.model.set(key, body)
+
+    @has_items
+    @rule(pick=picks, text=st.sampled_from(["{", "[]", '{"n": "text"}', '{"sk": "other"}', "{}{}"]))
+    def put_bad_item(self, pick, text):
+        with fails(errno.EINVAL):
+            self.mount.write(self.path(self.existing(pick)), text)
+
+    @has_items
+    @rule(pick=picks, body=bodies, n=numbers)
+    def put_if(self, pick, body, n):
+        key = self.existing(pick)
+        holds = self.model.items[key].get("n", n) <= n
+        with contextlib.nullcontext() if holds else fails(errno.ECANCELED):
+            self.mount.write(self.path(key, f".if/NOT n > {n}/"), whole(key, body))
+            self.model.set(key, body)
+
+    @rule(key=keys, body=bodies)
+    def merge(self, key, body):
+        self.enter(key[0])
+        patch = whole(key, {"g": None, **body})
+        self.mount.write(self.path(key, ".update/"), patch)
+        merged = {**self.model.items.get(key, {}), **patch}
+        self.model.set(key, {name: value for name, value in merged.items() if value is not None})
+
+    @has_items
+    @rule(pick=picks, n=numbers)
+    def add(self, pick, n):
+        key = self.existing(pick)
+        self.mount.write(self.path(key, ".apply/"), f"ADD n {n}\n")
+        item = self.model.items[key]
+        self.model.set(key, {**item, "n": item.get("n", 0) + n})
+
+    @has_items
+    @rule(pick=picks)
+    def unlink(self, pick):
+        key = self.existing(pick)
+        (self.mount / self.path(key)).unlink()
+        self.removed_by_path(key)
+
+    @has_items
+    @rule(pick=picks, pk=hashes, sk=st.sampled_from(SHORT_SORTS))
+    def move(self, pick, pk, sk):
+        source = self.existing(pick)
+        if len(pk) > 255 and not self.model.partition(pk):
+            return  # a cut name cannot say which key it stands for
+        self.enter(pk)
+        os.rename(self.mount / self.path(source), self.mount / self.path((pk, sk)))
+        if source != (pk, sk):
+            self.model.set((pk, sk), self.model.items[source])
+            self.removed_by_path(source)
+
+    @has_items
+    @rule(pick=picks, name=side_names)
+    def move_aside(self, pick, name):
+        key = self.existing(pick)
+        self.model.side_files[name] = self.mount.text(self.path(key))
+        os.rename(self.mount / self.path(key), self.mount / self.name / name)
+        self.removed_by_path(key)
+
+    @rule(key=keys, body=bodies, name=side_names)
+    def put_by_rename(self, key, body, name):
+        self.enter(key[0])
+        self.mount.write(f"{self.name}/{name}", whole(key, body))
+        os.rename(self.mount / self.name / name, self.mount / self.path(key))
+        self.model.side_files.pop(name, None)
+        self.model.set(key, body)
+
+    @rule(pk=hashes)
+    def rmdir(self, pk):
+        code = (errno.ENOTEMPTY if self.model.partition(pk)
+                else None if pk in self.model.kept else errno.ENOENT)
+        with fails(code) if code else contextlib.nullcontext():
+            (self.mount / self.name / partition_name(pk)).rmdir()
+            self.model.kept.remove(pk)
+
+    @has_items
+    @rule(pick=picks, key=keys, body=bodies, holds=st.booleans())
+    def transact(self, pick, key, body, holds):
+        doomed = self.existing(pick)
+        actions = [{"put": self.path(key), "item": whole(key, body)},
+                   {"delete": self.path(doomed), "if": f"{'' if holds else 'NOT '}size(pk) > 0"}]
+        code = errno.EINVAL if key == doomed else None if holds else errno.ECANCELED
+        with fails(code) if code else contextlib.nullcontext():
+            self.mount.write(".transact", actions)
+            self.model.set(key, body)
+            self.removed_otherwise(doomed, may_stay=True)
+
+    @rule(key=keys, body=bodies)
+    def import_line(self, key, body):
+        self.mount.write(f"{self.name}/.import", whole(key, body))
+        self.model.set(key, body)
+
+    @rule(key=keys, body=bodies)
+    def api_put(self, key, body):
+        old = self.model.items.get(key)
+        response = self.api("PutItem", Item=typed(whole(key, body)), ReturnValues="ALL_OLD")
+        assert response.get("Attributes") == (old and typed(old))
+        self.model.set(key, body)
+
+    @has_items
+    @rule(pick=picks)
+    def api_delete(self, pick):
+        key = self.existing(pick)
+        self.api("DeleteItem", Key=typed(whole(key, {})))
+        self.removed_otherwise(key, may_stay=key[0] in self.model.kept)
+
+    @rule(key=keys)
+    def read(self, key):
+        with contextlib.nullcontext() if key in self.model.items else fails(errno.ENOENT):
+            size = os.stat(self.mount / self.path(key)).st_size
+            text = (self.mount / self.path(key)).read_bytes()
+            assert (parse(text), size) == (self.model.items.get(key), len(text))
+
+    @has_items
+    @rule(pick=picks)
+    def open_and_read_later(self, pick):
+        key = self.existing(pick)
+        self.readers.append((os.open(self.mount / self.path(key), os.O_RDONLY),
+                             self.model.items[key]))
+
+    @rule()
+    def finish_reading(self):
+        while self.readers:
+            descriptor, item = self.readers.pop()
+            with open(descriptor) as file:
+                assert parse(file.read()) == item
+
+    @rule()
+    def list_directories(self):
+        names = self.mount.ls(self.name)
+        assert sorted(name for name in names if name[0] == ".") == sorted(
+            [".table.json", *self.model.side_files])
+        assert [name for name in names if name[0] != "."] == self.model.partition_names()
+        for pk in self.model.partitions():
+            assert self.mount.ls(f"{self.name}/{partition_name(pk)}") == self.model.item_names(pk)
+
+    @has_items
+    @rule(pick=picks, step=st.sampled_from(list(BOUNDS)), n=numbers, limit=st.integers(1, 4),
+          bound=st.sampled_from([*SHORT_SORTS, "x", "y"]), reverse=st.booleans())
+    def query(self, pick, step, bound, n, limit, reverse):
+        pk = self.existing(pick)[0]
+        found = [item for item in self.model.partition(pk)
+                 if BOUNDS[step](item["sk"], bound) and item.get("n") != n]
+        expected = found[::-1 if reverse else 1][:limit]
+        directory = (f"{self.name}/{partition_name(pk)}/{step.format(spell(bound, also='.'))}"
+                     f"/.where/n <> {n}/.limit/{limit}{'/.reverse' if reverse else ''}")
+        assert self.mount.items(directory) == expected
+        assert self.mount.ls(directory) == [item_name(item["sk"]) for item in expected]
+
+    @rule(name=st.sampled_from(["by_g", "inverted"]))
+    def add_or_drop_index(self, name):
+        self.model.indexes ^= {name}
+        self.mount.write(f"{self.name}/.table.json", self.model.definition())
+
+    def is_backfilled(self):
+        table = self.api("DescribeTable")["Table"]
+        return all(index["IndexStatus"] == "ACTIVE"
+                   for index in table.get("GlobalSecondaryIndexes", []))
+
+    @rule()
+    def read_indexes(self):
+        wait_for(self.is_backfilled)
+        assert set(self.mount.ls(f"{self.name}/.index")) == self.model.indexes
+        for name in self.model.indexes:
+            directory = f"{self.name}/.index/{name}/.scan"
+            entries = zip(self.mount.ls(directory), self.mount.items(directory), strict=True)
+            assert list(entries) == self.model.index(name)
+
+    @rule(how=st.integers(0, 15))
+    def sometimes_remount(self, how):
+        if how in (7, 8):
+            self.finish_reading()
+            if how == 7:
+                self.mount.kill()
+            self.mount.remount()
+
+    def assert_stream_is_the_history(self):
+        """The records of one transaction may come in any order, but those of one key may not."""
+        stream = self.mount.stream(self.name)
+        assert [record["seq"] for record in stream] == list(range(1, len(stream) + 1))
+        records = [(record["path"].split("/", 1)[1], record.get("old"), record.get("new"))
+                   for record in stream]
+        assert sorted(records, key=by_path) == sorted(self.model.records, key=by_path)
+
+    def teardown(self):
+        try:
+            self.finish_reading()
+            self.list_directories()
+            self.read_indexes()
+            self.assert_stream_is_the_history()
+            for key in self.model.items:
+                self.read(key)
+            for name, text in self.model.side_files.items():
+                assert self.mount.text(f"{self.name}/{name}") == text
+            assert self.mount.status(self.name)["items"] == len(self.model.items)
+        finally:
+            for descriptor, _ in self.readers:
+                os.close(descriptor)
+
+
+def test_mount_agrees_with_the_reference(daemons):
+    mount = daemons.mount(listen=False)
+    tally = {"tables": itertools.count(), "operations": 0}
+    settings = hypothesis.settings(max_examples=20, stateful_step_count=150, deadline=None,
+                                   database=None, report_multiple_bugs=False,
+                                   suppress_health_check=list(hypothesis.HealthCheck))
+    for batch in itertools.takewhile(lambda _: tally["operations"] < OPERATIONS, itertools.count()):
+        machine = hypothesis.seed(f"{SEED} {batch}")(lambda: Table(mount, tally))
+        run_state_machine_as_test(machine, settings=settings)
+    print(f"{tally['operations']} operations agreed")
