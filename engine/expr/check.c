@@ -134,15 +134,17 @@ static int check_counts(struct checker *checker, struct node *node) {
     if (node->op == OP_PATH && count > ITEM_DEPTH_LIMIT)
         return REFUSE(checker, "The document path has too many nesting levels; nesting levels: %zu",
                       count);
-    if (node->op == OP_IN && count - 1 > IN_OPERAND_LIMIT)
-        return REFUSE(checker,
-                      "The IN operator is provided with too many operands; number of operands: %zu",
-                      count - 1);
     if (op_is_function(node->op) && count != op_rules[node->op].arity)
         return REFUSE(checker,
                       "Incorrect number of operands for operator or function; operator or "
                       "function: %s, number of operands: %zu",
                       op_rules[node->op].text, count);
+    if (checker->placeholders && checker->placeholders->generated)
+        return OK;
+    if (node->op == OP_IN && count - 1 > IN_OPERAND_LIMIT)
+        return REFUSE(checker,
+                      "The IN operator is provided with too many operands; number of operands: %zu",
+                      count - 1);
     if (node->op <= OP_MINUS)
         checker->operators += node->op <= OP_AND ? (unsigned)count - 1 : 1;
     if (checker->operators > OPERATOR_LIMIT)

@@ -18,6 +18,9 @@ struct expr;
 struct placeholders {
     struct value names, values;
     struct buf used;
+    /* The text stands for legacy parameters, which have no limit on their size or their number of
+     * operators. The caller bounds it. */
+    bool generated;
 };
 
 /* With `placeholders` NULL the text holds literals. Errors are ERR_VALIDATION, in DynamoDB's words,
@@ -35,6 +38,9 @@ int expr_and(struct expr **both, const struct expr *more, struct error *err);
 /* The first of `names` that is a top-level attribute that the expression reads or, if it is an
  * update, changes; or NULL. */
 const struct slice *expr_mentions(const struct expr *expr, const struct slice *names, size_t count);
+
+/* The first such attribute that is not among `names`; `data` is NULL if there is none. */
+struct slice expr_mentions_other(const struct expr *expr, const struct slice *names, size_t count);
 
 /* Whether a condition or filter holds for `item`, which is NO_VALUE if there is none. */
 bool expr_holds(const struct expr *condition, struct value item);

@@ -13,7 +13,7 @@ static int build(struct expr *expr, struct slice text, struct placeholders *plac
                  struct error *err) {
     if (!text.size)
         return FAIL(err, ERR_VALIDATION, "The expression can not be empty;");
-    if (text.size > EXPR_TEXT_LIMIT)
+    if (text.size > EXPR_TEXT_LIMIT && !(placeholders && placeholders->generated))
         return FAIL(err, ERR_VALIDATION,
                     "Expression size has exceeded the maximum allowed size; expression size: %zu",
                     text.size);

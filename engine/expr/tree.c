@@ -177,21 +177,31 @@ int expr_and(struct expr **both, const struct expr *more, struct error *err) {
     return status;
 }
 
-static bool mentions(const struct node *node, struct slice name) {
-    if (node->op == OP_PATH)
-        return slice_equal(node->first->value.body, name);
+/* The first top-level attribute that is among `names`, or with `among` false that is not. */
+static struct slice mention(const struct node *node, const struct slice *names, size_t count,
+                            bool among) {
+    struct slice found = {0};
+    if (node->op == OP_PATH) {
+        size_t i = 0;
+        while (i < count && !slice_equal(names[i], node->first->value.body))
+            i++;
+        return (i < count) == among ? node->first->value.body : found;
+    }
     if (node->op >= OP_SET && node->op <= OP_DELETE)
-        return mentions(node->first, name);
-    for (const struct node *child = node->first; child; child = child->next)
-        if (mentions(child, name))
-            return true;
-    return false;
+        return mention(node->first, names, count, among);
+    for (const struct node *child = node->first; child && !found.data; child = child->next)
+        found = mention(child, names, count, among);
+    return found;
 }
 
 const struct slice *expr_mentions(const struct expr *expr, const struct slice *names,
                                   size_t count) {
     for (size_t i = 0; i < count; i++)
-        if (mentions(expr->root, names[i]))
+        if (mention(expr->root, &names[i], 1, true).data)
             return &names[i];
     return NULL;
+}
+
+struct slice expr_mentions_other(const struct expr *expr, const struct slice *names, size_t count) {
+    return mention(expr->root, names, count, false);
 }

@@ -1,1 +1,1 @@
-fs_sources += files()
+fs_sources += files('cut.c', 'entry.c', 'name.c', 'path.c', 'query.c', 'resolve.c', 'steps.c')

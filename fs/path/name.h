@@ -28,3 +28,18 @@ enum spelling {
 };
 
 enum spelling name_read(struct slice name, enum value_type type, struct buf *body);
+
+/* The pieces of name_read, for names of any form. A stem is a name less its ".json". */
+
+/* Appends `text` with each %XX decoded. False if it has another "%", which is then kept. */
+bool name_unescape(struct buf *out, struct slice text);
+/* Appends the body of the key part that `text` stands for, however it is spelled. False if it
+ * stands for none. */
+bool name_decode(struct buf *body, struct slice text, enum value_type type);
+/* How a key of that type is written, for messages: "a number in plain decimal". */
+const char *name_rule(enum value_type type);
+/* Whether the stem is cut. If so `start` receives what is left of the whole. */
+bool name_is_cut(struct slice stem, struct slice *start);
+/* The whole of a cut stem that name_add has made lately, or else nothing. Good until the next
+ * name_add. */
+struct slice name_recall(struct slice stem);

@@ -33,7 +33,17 @@ enum path_kind {
 /* What a write to an entry means. */
 enum save { SAVE_PUT, SAVE_CLOBBER, SAVE_MERGE, SAVE_APPLY };
 
+struct special;
 struct virtual_kind;
+
+/* What the last name needs from a database. */
+enum lookup { LOOKUP_NONE, LOOKUP_TABLE, LOOKUP_PARTITION, LOOKUP_ENTRY, LOOKUP_FROM };
+
+/* One end of a range of sort keys; open if `body` is empty. */
+struct path_bound {
+    struct buf body;
+    bool exclusive;
+};
 
 /* All zero is the root. The write steps (.if/EXPR, .clobber, .apply and the merges) work in every
  * directory of a table and leave `kind` as it was, so each is a mirror of all below it. .clobber
@@ -69,7 +79,25 @@ struct path {
     /* The query steps. */
     struct expr *filter, *projection;
     uint64_t limit; /* 0 for none */
-    bool eventual;
+    bool eventual, reverse;
+    struct path_bound low, high;
+    struct buf prefix;
+    bool disjoint; /* two prefixes exclude each other */
+    bool resumed;  /* by .from, after the key whose body is `from` */
+    struct buf from;
+    uint32_t segment, segments;
+
+    /* The rest is for fs/path/ and fs/virtual/. */
+    bool shared;           /* the database is: see struct db_traits */
+    enum path_kind within; /* the directory that a virtual file or an awaited argument is in */
+    const struct special *awaiting;
+    enum lookup lookup;
+    /* PATH_ENTRY: the key attributes that the path gives, if they are not just `key`: more in an
+     * index, fewer with a cut name. */
+    struct buf place;
+    bool has_since;
+    uint64_t since;        /* .since/SEQ */
+    const char *operation; /* .api/OPERATION */
 };
 
 void path_free(struct path *path);
@@ -92,6 +120,9 @@ bool path_query(const struct path *path, struct query *query);
 void path_add_entry_name(struct buf *out, const struct path *path, struct value item);
 /* Appends "TABLE/HASH/SORT.json", the place where the item with this key lives. */
 void path_add_item(struct buf *out, struct slice table, struct key_names names, struct value key);
+
+/* The keys of the path's index, or else of its table, which must be defined. */
+const struct key_schema *path_keys(const struct path *path);
 
 /* Whether the range steps admit the entry `path`, whose key is `key`. */
 bool path_in_range(const struct path *path, struct value key);

@@ -1,0 +1,220 @@
+#include "fs/path/entry.h"
+
+const struct key_schema *path_keys(const struct path *path) {
+    return path->index ? &path->index->keys : &path->table->definition->keys;
+}
+
+struct entry_layout entry_layout(const struct path *path) {
+    const struct key_schema *own = path_keys(path), *table = &path->table->definition->keys;
+    const struct key_attribute *all[] = {&own->hash, &own->sort, &table->hash, &table->sort};
+    struct entry_layout layout = {.form = path->index || path->scan ? NAME_JOINED : NAME_ITEM};
+    for (size_t i = path->partition.size ? 1 : 0; i < (path->index ? 4U : 2U); i++) {
+        bool wanted = all[i]->type != VALUE_NONE;
+        for (size_t earlier = 0; earlier < i; earlier++)
+            wanted &= !slice_equal(all[earlier]->name, all[i]->name);
+        if (wanted)
+            layout.parts[layout.count++] = all[i];
+    }
+    /* An index may have just the table's one key, which then names the entry too. */
+    if (!layout.count)
+        layout.parts[layout.count++] = &own->hash;
+    return layout;
+}
+
+/* ---- Keys to names ---- */
+
+void path_add_entry_name(struct buf *out, const struct path *path, struct value item) {
+    struct entry_layout layout = entry_layout(path);
+    struct value parts[ENTRY_PART_LIMIT];
+    for (size_t i = 0; i < layout.count; i++)
+        parts[i] = map_get(item, layout.parts[i]->name);
+    name_add(out, parts, layout.count, layout.form);
+}
+
+void path_add_item(struct buf *out, struct slice table, struct key_names names, struct value key) {
+    struct value parts[] = {{VALUE_S, table}, map_get(key, names.hash), map_get(key, names.sort)};
+    size_t last = names.sort.size ? 2 : 1;
+    for (size_t i = 0; i < last; i++) {
+        name_add(out, &parts[i], 1, NAME_DIRECTORY);
+        buf_add_byte(out, '/');
+    }
+    name_add(out, &parts[last], 1, NAME_ITEM);
+}
+
+/* ---- Names to keys ---- */
+
+static void start_place(const struct path *path, struct buf *place) {
+    const struct key_attribute *hash = &path_keys(path)->hash;
+    buf_clear(place);
+    if (path->hash.size)
+        map_add(place, hash->name, value_in(hash->type, &path->hash));
+}
+
+bool entry_decode(const struct path *path, struct slice stem, struct buf *place) {
+    struct entry_layout layout = entry_layout(path);
+    AUTO_BUF body = {0};
+    start_place(path, place);
+    for (size_t i = 0; i < layout.count; i++) {
+        const struct key_attribute *part = layout.parts[i];
+        const char *end =
+            i + 1 < layout.count ? memchr(stem.data, ',', stem.size) : stem.data + stem.size;
+        buf_clear(&body);
+        bool decoded =
+            end &&
+            name_decode(&body, (struct slice){stem.data, (size_t)(end - stem.data)}, part->type);
+        place->failed |= body.failed;
+        if (!decoded)
+            return false;
+        if (!path->hash.size || part != &path_keys(path)->hash)
+            map_add(place, part->name, value_in(part->type, &body));
+        if (i + 1 < layout.count)
+            stem = slice_after(stem, (size_t)(end - stem.data) + 1);
+    }
+    struct error ignored;
+    return value_seal(place, VALUE_M, &ignored) == OK;
+}
+
+enum spelling entry_read(const struct path *path, struct slice name, struct buf *place) {
+    struct slice start;
+    if (!slice_ends(name, SLICE(ITEM_SUFFIX)))
+        return SPELLING_WRONG;
+    if (name_is_cut(entry_stem(name), &start)) {
+        start_place(path, place);
+        return SPELLING_CUT;
+    }
+    if (!entry_decode(path, entry_stem(name), place))
+        return SPELLING_WRONG;
+    AUTO_BUF right = {0};
+    path_add_entry_name(&right, path, value_in(VALUE_M, place));
+    place->failed |= right.failed;
+    return slice_equal(buf_slice(&right), name) ? SPELLING_RIGHT : SPELLING_WRONG;
+}
+
+int entry_settle(struct path *path, struct error *err) {
+    TRY(buf_status(&path->place, err));
+    if (path->index) {
+        item_add_key(&path->key, path->table->definition, NULL, value_in(VALUE_M, &path->place));
+    } else {
+        path->key = path->place;
+        path->place = (struct buf){0};
+    }
+    return buf_status(&path->key, err);
+}
+
+/* ---- Misspelled names ---- */
+
+/* Appends the name that was probably meant, if any. */
+static void add_right_name(struct buf *out, const struct path *path) {
+    AUTO_BUF meant = {0};
+    if (path->kind == PATH_ENTRY) {
+        if (entry_decode(path, entry_stem(path->name), &meant))
+            path_add_entry_name(out, path, value_in(VALUE_M, &meant));
+    } else if (name_decode(&meant, path->name, path_keys(path)->hash.type)) {
+        struct value key = value_in(path_keys(path)->hash.type, &meant);
+        name_add(out, &key, 1, NAME_DIRECTORY);
+    }
+}
+
+int path_check_name(const struct path *path, struct error *err) {
+    if (!path->misspelled)
+        return OK;
+    if (path->kind == PATH_TABLE)
+        return FAIL(err, ERR_VALIDATION,
+                    "\"%.*s\" cannot name a table: use 3 to 255 of A-Z a-z 0-9 _ . -",
+                    SLICE_ARG(path->name));
+    AUTO_BUF right = {0};
+    add_right_name(&right, path);
+    if (right.size)
+        return FAIL(err, ERR_VALIDATION, "\"%.*s\" is not how that key is spelled: use \"%s\"",
+                    SLICE_ARG(path->name), buf_text(&right));
+    struct entry_layout layout = {{&path_keys(path)->hash}, 1, NAME_DIRECTORY};
+    if (path->kind == PATH_ENTRY)
+        layout = entry_layout(path);
+    AUTO_BUF rule = {0};
+    for (size_t i = 0; i < layout.count; i++)
+        buf_printf(&rule, "%s\"%.*s\", %s", i ? ", then a comma and " : "",
+                   SLICE_ARG(layout.parts[i]->name), name_rule(layout.parts[i]->type));
+    return FAIL(err, ERR_VALIDATION, "\"%.*s\" names no key: a name here is %s",
+                SLICE_ARG(path->name), buf_text(&rule));
+}
+
+/* ---- Items under names ---- */
+
+static int contradiction(struct slice name, struct value carried, struct value wanted,
+                         struct error *err) {
+    enum { SHOWN = 300 };
+    AUTO_BUF has = {0};
+    AUTO_BUF needs = {0};
+    AUTO_BUF quoted = {0};
+    text_add_line(&has, carried, (struct key_names){0});
+    text_add_line(&needs, wanted, (struct key_names){0});
+    has.size = utf8_cut(buf_slice(&has), SHOWN);
+    needs.size = utf8_cut(buf_slice(&needs), SHOWN);
+    text_add_string(&quoted, name);
+    error_set(err, ERR_VALIDATION, "the key attribute %s is %s in the item but %s in its path",
+              buf_text(&quoted), buf_text(&has), buf_text(&needs));
+    const char *text = buf_text(&quoted);
+    bool plain =
+        quoted.size == name.size + 2 &&
+        strspn(text + 1, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ_") == name.size;
+    error_hint(err, "Leave it out and the path supplies it: jq 'del(.%.*s)' a.json > b.json",
+               SLICE_ARG(plain ? name : buf_slice(&quoted)));
+    return ERR_VALIDATION;
+}
+
+static int check_key_attribute(const struct key_attribute *key, struct value carried,
+                               struct value wanted, struct error *err) {
+    if (carried.type && carried.type != key->type)
+        return FAIL(err, ERR_VALIDATION,
+                    "One or more parameter values were invalid: Type mismatch for key %.*s "
+                    "expected: %s actual: %s",
+                    SLICE_ARG(key->name), value_type_name(key->type),
+                    value_type_name(carried.type));
+    if (carried.type && wanted.type && !value_equal(carried, wanted))
+        return contradiction(key->name, carried, wanted, err);
+    if (!carried.type && !wanted.type)
+        return FAIL(err, ERR_VALIDATION,
+                    "the name is cut, so the item must carry its key attribute \"%.*s\" in full",
+                    SLICE_ARG(key->name));
+    return OK;
+}
+
+static int check_cut_names(const struct path *path, struct value item, struct error *err) {
+    AUTO_BUF entry = {0};
+    AUTO_BUF partition = {0};
+    struct value hash = map_get(item, path_keys(path)->hash.name);
+    path_add_entry_name(&entry, path, item);
+    if (path->partition.size)
+        name_add(&partition, &hash, 1, NAME_DIRECTORY);
+    if (entry.failed || partition.failed)
+        return FAIL_NO_MEMORY(err);
+    if (slice_equal(buf_slice(&entry), path->name) &&
+        slice_equal(buf_slice(&partition), buf_slice(&path->partition)))
+        return OK;
+    return FAIL(err, ERR_VALIDATION, "the item's key does not have this name: use \"%s%s%s\"",
+                buf_text(&partition), partition.size ? "/" : "", buf_text(&entry));
+}
+
+int path_fit_item(const struct path *path, struct value *item, struct buf *storage, struct buf *key,
+                  struct error *err) {
+    TRY(path_check_name(path, err));
+    const struct definition *definition = path->table->definition;
+    const struct key_attribute *keys[] = {&definition->keys.hash, &definition->keys.sort};
+    struct value known = value_in(VALUE_M, path->key.size ? &path->key : &path->place);
+    bool lacking = false;
+    for (size_t i = 0; i < COUNT_OF(keys) && keys[i]->type; i++) {
+        struct value carried = map_get(*item, keys[i]->name);
+        TRY(check_key_attribute(keys[i], carried, map_get(known, keys[i]->name), err));
+        lacking |= !carried.type;
+    }
+    if (lacking) {
+        buf_clear(storage);
+        map_overlay(storage, *item, known);
+        TRY(buf_status(storage, err));
+        *item = value_in(VALUE_M, storage);
+    }
+    if (!path->key.size)
+        TRY(check_cut_names(path, *item, err));
+    item_add_key(key, definition, NULL, *item);
+    return buf_status(key, err);
+}

@@ -1,0 +1,251 @@
+/* The grammar of paths: what a name is, in each kind of directory. */
+#include "fs/path/entry.h"
+#include "fs/path/special.h"
+
+void path_free(struct path *path) {
+    struct buf *bufs[] = {&path->table_name, &path->partition, &path->hash,   &path->key,
+                          &path->side,       &path->low.body,  &path->prefix, &path->high.body,
+                          &path->from,       &path->place};
+    for (size_t i = 0; i < COUNT_OF(bufs); i++)
+        buf_free(bufs[i]);
+    table_release(&path->table);
+    expr_free(&path->condition);
+    expr_free(&path->filter);
+    expr_free(&path->projection);
+    *path = (struct path){0};
+}
+
+void path_freeze(struct path *path) {
+    path->kind = PATH_ROOT;
+    path->frozen = true;
+}
+
+static int not_found(const struct path *path, struct error *err) {
+    return FAIL(err, ERR_NOT_FOUND, "there is no \"%.*s\" here", SLICE_ARG(path->name));
+}
+
+/* ---- Places ---- */
+
+static unsigned root_places(const struct path *path) {
+    return IN_ROOT | (path->frozen ? 0 : IN_LIVE_ROOT) | (path->shared ? 0 : IN_LOCAL_ROOT) |
+           (path->frozen || path->shared ? 0 : IN_STORE_ROOT);
+}
+
+static unsigned table_places(const struct path *path, enum path_kind kind) {
+    bool writable = !path->frozen && !path->index && !path->projection && kind != PATH_INDEXES &&
+                    kind != PATH_SIDE;
+    unsigned places = IN_DEFINED_TREE | (writable && path->save == SAVE_PUT ? IN_WRITABLE : 0);
+    if (kind == PATH_TABLE) {
+        bool loadable = writable && !path->condition && path->save <= SAVE_CLOBBER;
+        return places | IN_TABLE | IN_SCAN | (loadable ? IN_LOADABLE : 0);
+    }
+    if (kind == PATH_INDEX)
+        return places | IN_INDEX | IN_SCAN;
+    if (kind != PATH_PARTITION && kind != PATH_QUERY)
+        return places;
+    enum value_type sort = path_keys(path)->sort.type;
+    return places | IN_ITEMS | (path->scan ? IN_SCAN : 0) | (sort ? IN_SORTED : 0) |
+           (sort && sort != VALUE_N ? IN_TEXTUAL : 0);
+}
+
+unsigned path_places(const struct path *path) {
+    enum path_kind kind = path->kind == PATH_VIRTUAL ? path->within : path->kind;
+    if (kind == PATH_ROOT)
+        return IN_ANY | root_places(path);
+    if (!path->table || path->awaiting)
+        return IN_ANY;
+    if (path->dropped)
+        return IN_ANY | IN_DROPPED;
+    if (!path->table->definition)
+        return IN_ANY | IN_UNDEFINED_TREE | (kind == PATH_TABLE ? IN_UNDEFINED : 0);
+    return IN_ANY | table_places(path, kind);
+}
+
+/* ---- Virtual names ---- */
+
+static const struct special *special_named(struct slice name) {
+    const struct special *tables[] = {special_files, special_query_steps, special_write_steps,
+                                      special_directories};
+    for (size_t i = 0; i < COUNT_OF(tables); i++)
+        for (const struct special *row = tables[i]; row->name; row++)
+            if (slice_equal(name, slice_of(row->name)))
+                return row;
+    return NULL;
+}
+
+static int take_special(struct path *path, const struct special *row, struct error *err) {
+    if (row->take)
+        TRY(row->take(path, err));
+    if (row->file) {
+        path->within = path->kind;
+        path->kind = PATH_VIRTUAL;
+        path->file = row->file;
+    }
+    return OK;
+}
+
+static int enter_special(struct path *path, const struct special *row, struct error *err) {
+    path->plain_left = true;
+    if (row->argument) {
+        path->within = path->kind;
+        path->kind = PATH_ARGUMENT;
+        path->awaiting = row;
+    } else {
+        TRY(take_special(path, row, err));
+    }
+    if (row->leads_to)
+        path->kind = row->leads_to;
+    return OK;
+}
+
+static int enter_argument(struct path *path, struct error *err) {
+    const struct special *row = path->awaiting;
+    path->kind = path->within;
+    path->awaiting = NULL;
+    return take_special(path, row, err);
+}
+
+/* ---- Ordinary names ---- */
+
+static int enter_side(struct path *path, struct error *err) {
+    if (path->index || path->dropped || path->projection)
+        return not_found(path, err);
+    path->kind = PATH_SIDE;
+    if (path->side.size)
+        buf_add_byte(&path->side, '/');
+    buf_add_slice(&path->side, path->name);
+    return buf_status(&path->side, err);
+}
+
+static int enter_table(struct path *path, struct error *err) {
+    enum spelling spelling = name_read(path->name, VALUE_S, &path->table_name);
+    path->dropped = path->kind == PATH_DROPPED;
+    path->kind = PATH_TABLE;
+    path->misspelled =
+        spelling == SPELLING_WRONG || !table_name_valid(buf_slice(&path->table_name));
+    path->lookup = path->misspelled ? LOOKUP_NONE : LOOKUP_TABLE;
+    return buf_status(&path->table_name, err);
+}
+
+static int enter_index(struct path *path, struct error *err) {
+    const struct definition *definition = path->table->definition;
+    AUTO_BUF name = {0};
+    for (size_t i = 0; i < definition->index_count && !path->index; i++) {
+        struct value key = {VALUE_S, slice_of(definition->indexes[i].name)};
+        buf_clear(&name);
+        name_add(&name, &key, 1, NAME_DIRECTORY);
+        TRY(buf_status(&name, err));
+        if (slice_equal(buf_slice(&name), path->name))
+            path->index = &definition->indexes[i];
+    }
+    path->kind = PATH_INDEX;
+    return path->index ? OK : not_found(path, err);
+}
+
+static int enter_partition(struct path *path, struct error *err) {
+    enum spelling spelling = name_read(path->name, path_keys(path)->hash.type, &path->hash);
+    TRY(buf_status(&path->hash, err));
+    if (spelling != SPELLING_RIGHT)
+        buf_clear(&path->hash);
+    path->kind = PATH_PARTITION;
+    path->misspelled = spelling == SPELLING_WRONG;
+    path->lookup = spelling == SPELLING_CUT ? LOOKUP_PARTITION : LOOKUP_NONE;
+    buf_add_slice(&path->partition, path->name);
+    return buf_status(&path->partition, err);
+}
+
+static int enter_entry(struct path *path, struct error *err) {
+    enum spelling spelling = entry_read(path, path->name, &path->place);
+    bool partition_known = path->hash.size || !path->partition.size;
+    path->kind = PATH_ENTRY;
+    path->misspelled = spelling == SPELLING_WRONG;
+    path->lookup = spelling == SPELLING_CUT && partition_known ? LOOKUP_ENTRY : LOOKUP_NONE;
+    if (spelling == SPELLING_RIGHT && partition_known)
+        return entry_settle(path, err);
+    return buf_status(&path->place, err);
+}
+
+static int enter_among_items(struct path *path, bool hidden, struct error *err) {
+    if (!hidden && slice_ends(path->name, SLICE(ITEM_SUFFIX)))
+        return enter_entry(path, err);
+    if (path->kind == PATH_TABLE || !is_range_name(path->name))
+        return enter_side(path, err);
+    path->plain_left = true;
+    return take_range(path, err);
+}
+
+static int enter_in_table(struct path *path, bool hidden, struct error *err) {
+    if (slice_equal(path->name, SLICE(DEFINITION_NAME))) {
+        path->kind = PATH_DEFINITION;
+        return OK;
+    }
+    if (hidden || path->dropped || !path->table->definition)
+        return enter_side(path, err);
+    if (path_keys(path)->sort.type)
+        return enter_partition(path, err);
+    return enter_among_items(path, hidden, err);
+}
+
+static int enter_ordinary(struct path *path, bool hidden, struct error *err) {
+    switch (path->kind) {
+    case PATH_ROOT:
+        return hidden ? enter_side(path, err) : enter_table(path, err);
+    case PATH_TABLE:
+        return enter_in_table(path, hidden, err);
+    case PATH_PARTITION:
+    case PATH_QUERY:
+        return enter_among_items(path, hidden, err);
+    case PATH_SIDE:
+        return enter_side(path, err);
+    default:
+        break;
+    }
+    if (hidden)
+        return not_found(path, err);
+    switch (path->kind) {
+    case PATH_SNAPSHOTS:
+        path->kind = PATH_SNAPSHOT;
+        return OK;
+    case PATH_DROPPED:
+        return enter_table(path, err);
+    case PATH_INDEXES:
+        return enter_index(path, err);
+    case PATH_INDEX:
+        return enter_partition(path, err);
+    default:
+        return path->awaiting ? enter_argument(path, err) : not_found(path, err);
+    }
+}
+
+static int check_descent(const struct path *path, struct slice name, struct error *err) {
+    if (path->kind == PATH_DEFINITION || path->kind == PATH_ENTRY || path->kind == PATH_VIRTUAL)
+        return FAIL(err, ERR_NOT_DIRECTORY, "a file has no \"%.*s\" below it", SLICE_ARG(name));
+    if (name.size > NAME_LIMIT)
+        return FAIL(err, ERR_NAME_TOO_LONG, "a name may have at most %d bytes", NAME_LIMIT);
+    if (path->depth >= PATH_DEPTH_LIMIT)
+        return FAIL(err, ERR_NAME_TOO_LONG, "a path may have at most %d names", PATH_DEPTH_LIMIT);
+    if (path->kind == PATH_TABLE && !path->table)
+        return FAIL(err, ERR_NOT_FOUND, "there is no table \"%.*s\"",
+                    SLICE_ARG(buf_slice(&path->table_name)));
+    if (path->misspelled)
+        return FAIL(err, ERR_NOT_FOUND, "the name before \"%.*s\" is not how a key is spelled",
+                    SLICE_ARG(name));
+    if (!name.size || slice_equal(name, SLICE(".")) || slice_equal(name, SLICE("..")))
+        return FAIL(err, ERR_VALIDATION, "a path may not hold \"%.*s\"", SLICE_ARG(name));
+    return OK;
+}
+
+int path_step(struct path *path, struct slice name, struct error *err) {
+    TRY(check_descent(path, name, err));
+    path->name = name;
+    path->depth++;
+    path->lookup = LOOKUP_NONE;
+    bool hidden = name.data[0] == '.';
+    const struct special *row = hidden ? special_named(name) : NULL;
+    if (row && (row->places & path_places(path)))
+        return enter_special(path, row, err);
+    /* Were a misplaced .transact or .import a side file, a write to it would seem to work. */
+    if (row && path->kind != PATH_SIDE)
+        return not_found(path, err);
+    return enter_ordinary(path, hidden, err);
+}

@@ -1,0 +1,53 @@
+/* The query that a path's steps add up to. */
+#include "fs/path/path.h"
+
+static struct value sort_key(const struct path *path, const struct buf *body) {
+    return body->size ? value_in(path_keys(path)->sort.type, body) : NO_VALUE;
+}
+
+static struct key_range range_of(const struct path *path) {
+    return (struct key_range){{sort_key(path, &path->low.body), path->low.exclusive},
+                              {sort_key(path, &path->high.body), path->high.exclusive},
+                              sort_key(path, &path->prefix)};
+}
+
+/* Whether some key can be at once at or above `low`, and at or below `high`. */
+static bool bounds_meet(struct bound low, struct bound high) {
+    if (!low.value.type || !high.value.type)
+        return true;
+    int order = value_compare(low.value, high.value);
+    return order < 0 || (order == 0 && !low.exclusive && !high.exclusive);
+}
+
+static bool range_possible(const struct key_range *range) {
+    struct bound prefix = {range->prefix, false};
+    return bounds_meet(range->low, range->high) && bounds_meet(prefix, range->high) &&
+           (bounds_meet(range->low, prefix) ||
+            slice_starts(range->low.value.body, prefix.value.body));
+}
+
+bool path_query(const struct path *path, struct query *query) {
+    *query = (struct query){
+        .table = path->table,
+        .index = path->index,
+        .hash = path->hash.size ? value_in(path_keys(path)->hash.type, &path->hash) : NO_VALUE,
+        .range = range_of(path),
+        .reverse = path->reverse,
+        .after = path->resumed ? value_in(VALUE_M, &path->from) : NO_VALUE,
+        .filter = path->filter,
+        .projection = path->projection,
+        .segment = path->segment,
+        .segments = path->segments,
+        .match_limit = path->limit,
+        .eventual = path->eventual || (path->index && !path->index->local),
+    };
+    return (path->hash.size || !path->partition.size) && !path->disjoint &&
+           range_possible(&query->range);
+}
+
+bool path_in_range(const struct path *path, struct value key) {
+    struct key_range range = range_of(path);
+    if (path->index)
+        key = value_in(VALUE_M, &path->place);
+    return !path->disjoint && key_range_holds(&range, map_get(key, path_keys(path)->sort.name));
+}

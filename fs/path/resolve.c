@@ -1,0 +1,142 @@
+#include "fs/path/resolve.h"
+
+#include "fs/path/cut.h"
+#include "fs/path/entry.h"
+
+static int find_table(struct db *db, struct path *path, struct error *err) {
+    struct slice start;
+    if (name_is_cut(path->name, &start))
+        TRY(cut_find_table(db, path, err));
+    if (!path->table_name.size)
+        return OK;
+    int status = db_describe(db, buf_slice(&path->table_name), path->dropped, &path->table, err);
+    return status == ERR_NOT_FOUND ? OK : status;
+}
+
+static int find_entry(struct db *db, struct path *path, struct error *err) {
+    AUTO_BUF place = {0};
+    TRY(cut_find_entry(db, path, &place, err));
+    if (!place.size)
+        return OK;
+    buf_clear(&path->place);
+    buf_add_slice(&path->place, buf_slice(&place));
+    return entry_settle(path, err);
+}
+
+static int find_from(struct db *db, struct path *path, struct error *err) {
+    buf_clear(&path->from);
+    if (path->hash.size || !path->partition.size)
+        TRY(cut_find_entry(db, path, &path->from, err));
+    if (!path->from.size)
+        return FAIL(err, ERR_VALIDATION,
+                    "the entry after .from is gone, and its name is cut, so its place is unknown");
+    return OK;
+}
+
+int path_enter(struct db *db, struct path *path, struct slice name, struct error *err) {
+    path->shared = db_traits(db)->shared;
+    TRY(path_step(path, name, err));
+    switch (path->lookup) {
+    case LOOKUP_TABLE:
+        return find_table(db, path, err);
+    case LOOKUP_PARTITION:
+        return cut_find_partition(db, path, err);
+    case LOOKUP_ENTRY:
+        return find_entry(db, path, err);
+    case LOOKUP_FROM:
+        return find_from(db, path, err);
+    default:
+        return OK;
+    }
+}
+
+int path_resolve(struct db *db, struct slice text, struct path *path, struct error *err) {
+    while (text.size) {
+        const char *slash = memchr(text.data, '/', text.size);
+        struct slice name = {text.data, slash ? (size_t)(slash - text.data) : text.size};
+        if (name.size && !slice_equal(name, SLICE(".")))
+            TRY(path_enter(db, path, name, err));
+        text = slice_after(text, name.size + (slash ? 1 : 0));
+    }
+    return OK;
+}
+
+/* ---- Rows ---- */
+
+static bool shows_part(const struct path *path) {
+    return path->index || path->projection;
+}
+
+/* Whether the entry `path` shows `item`, which has its key in the table. */
+static int shows(const struct path *path, struct value item, bool *shown, struct error *err) {
+    const struct definition *definition = path->table->definition;
+    AUTO_BUF storage = {0};
+    *shown = !path->index || index_holds(path->index, item);
+    if (*shown && path->index) {
+        item_add_key(&storage, definition, path->index, item);
+        TRY(buf_status(&storage, err));
+        *shown = slice_equal(buf_slice(&storage), buf_slice(&path->place));
+        buf_clear(&storage);
+        item = index_project(&storage, definition, path->index, item);
+        TRY(buf_status(&storage, err));
+    }
+    *shown = *shown && (!path->filter || expr_holds(path->filter, item));
+    return OK;
+}
+
+int path_read_entry(struct db *db, const struct path *path, enum billing billing,
+                    struct held_row *row, struct error *err) {
+    held_row_free(row);
+    *row = (struct held_row){0};
+    struct get get = {.table = path->table,
+                      .key = value_in(VALUE_M, &path->key),
+                      .eventual = path->eventual || (path->index && !path->index->local)};
+    if (!path->key.size || !path_in_range(path, get.key))
+        return OK;
+    bool shown = false;
+    int status = db_get(db, &get, 1, false, billing, err);
+    if (!status && get.found.row.item.type)
+        status = shows(path, get.found.row.item, &shown, err);
+    if (status || !shown) {
+        held_row_free(&get.found);
+        return status;
+    }
+    *row = get.found;
+    if (shows_part(path)) {
+        row->row.text = SLICE("");
+        row->row.text_size = 0;
+    }
+    return OK;
+}
+
+struct value path_row_item(const struct path *path, struct value item, struct buf *storage) {
+    buf_clear(storage);
+    if (!path->projection)
+        return path->index ? index_project(storage, path->table->definition, path->index, item)
+                           : item;
+    AUTO_BUF held = {0};
+    if (path->index)
+        item = index_project(&held, path->table->definition, path->index, item);
+    expr_project(storage, path->projection, item);
+    storage->failed |= held.failed;
+    return value_in(VALUE_M, storage);
+}
+
+struct slice path_row_text(const struct path *path, const struct row *row, struct buf *storage) {
+    if (row->text.size && !shows_part(path))
+        return row->text;
+    AUTO_BUF part = {0};
+    buf_clear(storage);
+    text_add_file(storage, path_row_item(path, row->item, &part),
+                  key_names_of(&path->table->definition->keys));
+    storage->failed |= part.failed;
+    return buf_slice(storage);
+}
+
+uint64_t path_row_size(const struct path *path, const struct row *row) {
+    if (row->text_size && !shows_part(path))
+        return row->text_size;
+    AUTO_BUF part = {0};
+    return text_file_size(path_row_item(path, row->item, &part),
+                          key_names_of(&path->table->definition->keys));
+}

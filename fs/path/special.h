@@ -1,0 +1,53 @@
+/* The virtual names. Each is one row, which says where it works, what it does to a path and what
+ * .help says about it. Directories and steps are in steps.c, files in fs/virtual/files.c. */
+#pragma once
+
+#include "fs/path/path.h"
+
+/* Kinds of directory. One directory is of several. */
+enum place {
+    IN_ANY = 1 << 0,
+    IN_ROOT = 1 << 1,            /* of the mount or of a snapshot */
+    IN_LIVE_ROOT = 1 << 2,       /* of the mount */
+    IN_LOCAL_ROOT = 1 << 3,      /* of either, over a store */
+    IN_STORE_ROOT = 1 << 4,      /* of the mount, over a store */
+    IN_TABLE = 1 << 5,           /* the root of a defined table */
+    IN_LOADABLE = 1 << 6,        /* the same, if a write there is a plain put */
+    IN_UNDEFINED = 1 << 7,       /* the root of an undefined table */
+    IN_DROPPED = 1 << 8,         /* the root of a dropped table */
+    IN_INDEX = 1 << 9,           /* the root of an index */
+    IN_ITEMS = 1 << 10,          /* a partition, .scan, or one of these narrowed */
+    IN_SORTED = 1 << 11,         /* the same, with a sort key */
+    IN_TEXTUAL = 1 << 12,        /* the same, and it is no number */
+    IN_SCAN = 1 << 13,           /* its query reads across partitions */
+    IN_DEFINED_TREE = 1 << 14,   /* any directory of a defined table */
+    IN_UNDEFINED_TREE = 1 << 15, /* of an undefined one */
+    IN_WRITABLE = 1 << 16,       /* it has items below it that can be written, in any way */
+    IN_QUERIES = IN_TABLE | IN_INDEX | IN_ITEMS,
+};
+
+struct special {
+    const char *name;     /* NULL ends a table of rows */
+    const char *argument; /* what .help calls the name that must follow, if one must */
+    unsigned places;      /* where it resolves */
+    unsigned useful;      /* where .help offers it, if not in all of those */
+    /* Changes `path`, whose `name` is the argument. May be NULL. */
+    int (*take)(struct path *path, struct error *err);
+    enum path_kind leads_to;         /* if not PATH_ROOT: the kind after its own name */
+    const struct virtual_kind *file; /* if it is a file */
+    /* A summary, and a shell command in which fs/virtual/help.c fills in the {words}. */
+    const char *help, *example;
+};
+
+extern const struct special special_directories[], special_query_steps[], special_write_steps[],
+    special_files[];
+
+/* The places that the directory `path` is, or that holds the virtual file `path`. */
+unsigned path_places(const struct path *path);
+
+/* Whether `name` is meant as LO..HI, and the step that it is. */
+bool is_range_name(struct slice name);
+int take_range(struct path *path, struct error *err);
+
+/* Reads a name as a whole number in plain decimal. */
+bool name_number(struct slice name, uint64_t *number);

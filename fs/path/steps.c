@@ -1,0 +1,364 @@
+/* The virtual directories, and the steps that narrow a query or change what a write means. */
+#include "fs/path/entry.h"
+#include "fs/path/special.h"
+
+enum { SEGMENT_LIMIT = 1000000 };
+
+#define REFUSE(err, ...) FAIL((err), ERR_VALIDATION, __VA_ARGS__)
+
+bool name_number(struct slice name, uint64_t *number) {
+    *number = 0;
+    for (size_t i = 0; i < name.size; i++) {
+        unsigned digit = (unsigned)(name.data[i] - '0');
+        if (digit > 9 || *number > (UINT64_MAX / 2 - digit) / 10)
+            return false;
+        *number = 10 * *number + digit;
+    }
+    return name.size > 0;
+}
+
+/* Starts a query step that may not come twice. At a table's or an index's root it implies .scan. */
+static int narrow(struct path *path, bool repeated, const char *step, struct error *err) {
+    if (repeated)
+        return REFUSE(err, "%s may come only once in a path", step);
+    path->scan |= path->kind == PATH_TABLE || path->kind == PATH_INDEX;
+    path->kind = PATH_QUERY;
+    return OK;
+}
+
+static int unescape(struct buf *out, struct slice text, struct error *err) {
+    if (!name_unescape(out, text))
+        return REFUSE(err, "\"%.*s\" has a %% that starts no %%XX: write %%25 for it",
+                      SLICE_ARG(text));
+    return buf_status(out, err);
+}
+
+/* ---- Ranges ---- */
+
+static int read_sort_key(const struct path *path, struct slice text, struct buf *body,
+                         struct error *err) {
+    const struct key_attribute *sort = &path_keys(path)->sort;
+    if (!sort->type)
+        return REFUSE(err, "this %s has no sort key to take a range of; use .where",
+                      path->index ? "index" : "table");
+    TRY(unescape(body, text, err));
+    buf_clear(body);
+    bool decoded = name_decode(body, text, sort->type);
+    TRY(buf_status(body, err));
+    if (!decoded)
+        return REFUSE(err, "\"%.*s\" is not %s, as the sort key \"%.*s\" is", SLICE_ARG(text),
+                      name_rule(sort->type), SLICE_ARG(sort->name));
+    return OK;
+}
+
+/* Keeps the tighter of the path's bound and this one. */
+static int tighten(struct path *path, struct path_bound *bound, struct slice text, bool exclusive,
+                   struct error *err) {
+    AUTO_BUF body = {0};
+    TRY(read_sort_key(path, text, &body, err));
+    enum value_type type = path_keys(path)->sort.type;
+    int inward = bound == &path->low ? 1 : -1;
+    int order = bound->body.size
+                    ? value_compare(value_in(type, &body), value_in(type, &bound->body))
+                    : inward;
+    if (order == 0) {
+        bound->exclusive |= exclusive;
+    } else if ((order > 0) == (inward > 0)) {
+        buf_free(&bound->body);
+        *bound = (struct path_bound){body, exclusive};
+        body = (struct buf){0};
+    }
+    path->kind = PATH_QUERY;
+    return OK;
+}
+
+static const char *find_text(struct slice text, const char *wanted) {
+    return memmem(text.data, text.size, wanted, strlen(wanted));
+}
+
+bool is_range_name(struct slice name) {
+    const char *dots = find_text(name, "..");
+    return dots && !find_text(name, ITEM_SUFFIX) && (name.data[0] != '.' || dots == name.data);
+}
+
+int take_range(struct path *path, struct error *err) {
+    struct slice low = {path->name.data, (size_t)(find_text(path->name, "..") - path->name.data)};
+    struct slice high = slice_after(path->name, low.size + 2);
+    if (find_text(slice_after(path->name, low.size + 1), ".."))
+        return REFUSE(err, "the range \"%.*s\" has \"..\" twice: spell a bound's dot %%2E",
+                      SLICE_ARG(path->name));
+    if (low.size)
+        TRY(tighten(path, &path->low, low, false, err));
+    return high.size ? tighten(path, &path->high, high, false, err) : OK;
+}
+
+static int take_after(struct path *path, struct error *err) {
+    return tighten(path, &path->low, path->name, true, err);
+}
+
+static int take_before(struct path *path, struct error *err) {
+    return tighten(path, &path->high, path->name, true, err);
+}
+
+static int take_begins(struct path *path, struct error *err) {
+    if (path_keys(path)->sort.type == VALUE_N)
+        return REFUSE(err, ".begins needs a string or binary sort key; for numbers use LO..HI");
+    AUTO_BUF prefix = {0};
+    TRY(read_sort_key(path, path->name, &prefix, err));
+    if (slice_starts(buf_slice(&prefix), buf_slice(&path->prefix)))
+        buf_add_slice(&path->prefix, slice_after(buf_slice(&prefix), path->prefix.size));
+    else if (!slice_starts(buf_slice(&path->prefix), buf_slice(&prefix)))
+        path->disjoint = true;
+    path->kind = PATH_QUERY;
+    return buf_status(&path->prefix, err);
+}
+
+/* ---- The other query steps ---- */
+
+static int take_scan(struct path *path, struct error *err) {
+    return narrow(path, false, ".scan", err);
+}
+
+static int take_reverse(struct path *path, struct error *err) {
+    TRY(narrow(path, path->reverse, ".reverse", err));
+    path->reverse = true;
+    return OK;
+}
+
+static int take_eventual(struct path *path, struct error *err) {
+    TRY(narrow(path, path->eventual, ".eventual", err));
+    path->eventual = true;
+    return OK;
+}
+
+static int take_limit(struct path *path, struct error *err) {
+    TRY(narrow(path, path->limit, ".limit", err));
+    if (!name_number(path->name, &path->limit) || !path->limit)
+        return REFUSE(err, ".limit takes a whole number from 1, not \"%.*s\"",
+                      SLICE_ARG(path->name));
+    return OK;
+}
+
+static int take_from(struct path *path, struct error *err) {
+    TRY(narrow(path, path->resumed, ".from", err));
+    path->resumed = true;
+    enum spelling spelling = entry_read(path, path->name, &path->from);
+    TRY(buf_status(&path->from, err));
+    if (spelling == SPELLING_WRONG)
+        return REFUSE(err, ".from takes the name of an entry of this directory, not \"%.*s\"",
+                      SLICE_ARG(path->name));
+    path->lookup = spelling == SPELLING_CUT ? LOOKUP_FROM : LOOKUP_NONE;
+    return OK;
+}
+
+static int take_segment(struct path *path, struct error *err) {
+    TRY(narrow(path, path->segments, ".segment", err));
+    if (!path->scan)
+        return REFUSE(err, ".segment divides a scan, not one partition");
+    const char *of = find_text(path->name, "-of-");
+    struct slice first = {path->name.data, of ? (size_t)(of - path->name.data) : 0};
+    uint64_t segment, segments;
+    if (!name_number(first, &segment) ||
+        !name_number(slice_after(path->name, first.size + strlen("-of-")), &segments) ||
+        segment >= segments || segments > SEGMENT_LIMIT)
+        return REFUSE(err, ".segment takes I-of-N, with 0 <= I < N <= %d, not \"%.*s\"",
+                      SEGMENT_LIMIT, SLICE_ARG(path->name));
+    path->segment = (uint32_t)segment;
+    path->segments = (uint32_t)segments;
+    return OK;
+}
+
+static int read_expr(const struct path *path, enum expr_kind kind, struct expr **expr,
+                     struct error *err) {
+    AUTO_BUF text = {0};
+    TRY(unescape(&text, path->name, err));
+    return expr_parse(kind, buf_slice(&text), NULL, expr, err);
+}
+
+static int take_where(struct path *path, struct error *err) {
+    TRY(narrow(path, false, ".where", err));
+    AUTO_EXPR *filter = NULL;
+    TRY(read_expr(path, EXPR_FILTER, &filter, err));
+    TRY(expr_and(&path->filter, filter, err));
+    return expr_and(&path->condition, filter, err);
+}
+
+static int take_select(struct path *path, struct error *err) {
+    TRY(narrow(path, path->projection, ".select", err));
+    return read_expr(path, EXPR_PROJECTION, &path->projection, err);
+}
+
+/* ---- Write steps ---- */
+
+static int take_if(struct path *path, struct error *err) {
+    AUTO_EXPR *condition = NULL;
+    TRY(read_expr(path, EXPR_CONDITION, &condition, err));
+    return expr_and(&path->condition, condition, err);
+}
+
+static int save_as(struct path *path, enum save save, enum merge merge, struct error *err) {
+    if (path->save != SAVE_PUT)
+        return REFUSE(err, "%.*s follows another step that says how to write; give only one",
+                      SLICE_ARG(path->name));
+    path->save = save;
+    path->merge = merge;
+    return OK;
+}
+
+static int take_update(struct path *path, struct error *err) {
+    return save_as(path, SAVE_MERGE, MERGE_UPDATE, err);
+}
+
+static int take_skip_null(struct path *path, struct error *err) {
+    return save_as(path, SAVE_MERGE, MERGE_SKIP_NULL, err);
+}
+
+static int take_append_set(struct path *path, struct error *err) {
+    return save_as(path, SAVE_MERGE, MERGE_APPEND_SET, err);
+}
+
+static int take_clobber(struct path *path, struct error *err) {
+    return save_as(path, SAVE_CLOBBER, MERGE_UPDATE, err);
+}
+
+static int take_apply(struct path *path, struct error *err) {
+    return save_as(path, SAVE_APPLY, MERGE_UPDATE, err);
+}
+
+/* ---- The rows ---- */
+
+const struct special special_directories[] = {
+    {.name = ".snapshot",
+     .places = IN_STORE_ROOT,
+     .leads_to = PATH_SNAPSHOTS,
+     .help = "frozen copies of the whole mount: mkdir takes one, rmdir frees it",
+     .example = "mkdir .snapshot/now && ls .snapshot/now && rmdir .snapshot/now"},
+    {.name = ".dropped",
+     .places = IN_LOCAL_ROOT,
+     .leads_to = PATH_DROPPED,
+     .help = "the definitions and streams of removed tables",
+     .example = "ls .dropped"},
+    {.name = ".index",
+     .places = IN_TABLE,
+     .leads_to = PATH_INDEXES,
+     .help = "the indexes, each a directory of partitions",
+     .example = "ls .index"},
+    {.name = ".scan",
+     .places = IN_TABLE | IN_INDEX,
+     .take = take_scan,
+     .help = "every item, in one directory",
+     .example = "ls .scan"},
+    {0},
+};
+
+const struct special special_query_steps[] = {
+    /* path.c knows a range by its shape, so this row is for .help alone. */
+    {.name = "LO..HI",
+     .useful = IN_SORTED,
+     .help = "sort keys from LO to HI, ends included; either may be left out",
+     .example = "ls {low}..{high}"},
+    {.name = ".after",
+     .argument = "KEY",
+     .places = IN_ITEMS,
+     .useful = IN_SORTED,
+     .take = take_after,
+     .help = "sort keys above KEY",
+     .example = "ls .after/{low}"},
+    {.name = ".before",
+     .argument = "KEY",
+     .places = IN_ITEMS,
+     .useful = IN_SORTED,
+     .take = take_before,
+     .help = "sort keys below KEY",
+     .example = "ls .before/{high}"},
+    {.name = ".begins",
+     .argument = "PREFIX",
+     .places = IN_ITEMS,
+     .useful = IN_TEXTUAL,
+     .take = take_begins,
+     .help = "sort keys that start with PREFIX",
+     .example = "ls .begins/{low}"},
+    {.name = ".reverse",
+     .places = IN_ITEMS,
+     .take = take_reverse,
+     .help = "in descending order",
+     .example = "ls -U .reverse"},
+    {.name = ".limit",
+     .argument = "N",
+     .places = IN_QUERIES,
+     .take = take_limit,
+     .help = "the first N that pass the filter",
+     .example = "cat .limit/10/.items"},
+    {.name = ".from",
+     .argument = "ENTRY",
+     .places = IN_QUERIES,
+     .take = take_from,
+     .help = "resume after the entry of that name; .explain gives the next one",
+     .example = "ls .from/{entry}"},
+    {.name = ".where",
+     .argument = "EXPR",
+     .places = IN_QUERIES,
+     .take = take_where,
+     .help = "the items for which a condition holds",
+     .example = "cat '.where/price < 30 AND begins_with(author, \"M\")/.items'"},
+    {.name = ".select",
+     .argument = "PATHS",
+     .places = IN_QUERIES,
+     .take = take_select,
+     .help = "only these attributes, read-only",
+     .example = "cat .select/author,info.rating/.items"},
+    {.name = ".segment",
+     .argument = "I-of-N",
+     .places = IN_QUERIES,
+     .useful = IN_SCAN,
+     .take = take_segment,
+     .help = "one part of a parallel scan, I from 0",
+     .example = "cat .segment/0-of-4/.count"},
+    {.name = ".eventual",
+     .places = IN_QUERIES,
+     .take = take_eventual,
+     .help = "an eventually consistent read, at half the cost",
+     .example = "cat .eventual/.explain"},
+    {0},
+};
+
+const struct special special_write_steps[] = {
+    {.name = ".if",
+     .argument = "EXPR",
+     .places = IN_DEFINED_TREE,
+     .useful = IN_WRITABLE,
+     .take = take_if,
+     .help = "write or remove only if a condition holds",
+     .example = "echo '{\"n\": 1}' > '.if/attribute_not_exists(n)/{item}'"},
+    {.name = ".update",
+     .places = IN_DEFINED_TREE,
+     .useful = IN_WRITABLE,
+     .take = take_update,
+     .help = "merge into the item; null removes an attribute",
+     .example = "echo '{\"n\": 2, \"draft\": null}' > .update/{item}"},
+    {.name = ".update-skip-null",
+     .places = IN_DEFINED_TREE,
+     .useful = IN_WRITABLE,
+     .take = take_skip_null,
+     .help = "merge into the item; null is ignored",
+     .example = "echo '{\"n\": 3, \"draft\": null}' > .update-skip-null/{item}"},
+    {.name = ".append-set",
+     .places = IN_DEFINED_TREE,
+     .useful = IN_WRITABLE,
+     .take = take_append_set,
+     .help = "merge into the item; null is ignored, and sets are united",
+     .example = "echo '{\"tags\": {\"$SS\": [\"new\"]}}' > .append-set/{item}"},
+    {.name = ".apply",
+     .places = IN_DEFINED_TREE,
+     .useful = IN_WRITABLE,
+     .take = take_apply,
+     .help = "each line written is an update expression",
+     .example = "echo 'SET seen = true ADD n 1' > .apply/{item}"},
+    {.name = ".clobber",
+     .places = IN_DEFINED_TREE | IN_UNDEFINED_TREE,
+     .useful = IN_WRITABLE,
+     .take = take_clobber,
+     .help = "replace verbatim, with no revision or version check",
+     .example = "echo '{\"n\": 0}' > .clobber/{item}"},
+    {0},
+};
