@@ -1,1 +1,2 @@
-index_sources += files()
+index_sources += files('batch.c', 'datafile.c', 'flush.c', 'folder.c', 'memtable.c', 'read.c',
+  'redo.c', 'store.c', 'trie.c', 'verify.c', 'write.c')

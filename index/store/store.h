@@ -1,4 +1,5 @@
-/* The store: one ordered map from keys of any length to bytes, changed in atomic batches.
+/* The store: one ordered map from keys of 1 to STORE_KEY_LIMIT bytes to bytes, changed in atomic
+ * batches.
  *
  * Primary, local and global indexes, change records and everything else are ranges of this map.
  * All calls come from tasks (index/base/task.h), and only those marked so may wait. */
@@ -37,7 +38,7 @@ int store_check(struct store *store, struct error *err);
 struct view;
 
 int view_take(struct store *store, struct view **view, struct error *err);
-void view_release(struct view *view);
+void view_release(struct view *view); /* accepts NULL */
 
 /* `value->data` is NULL if there is no such key, and never NULL otherwise. The bytes are borrowed
  * until the task next waits or, if read from a view, until that is released. */
@@ -67,7 +68,7 @@ struct batch {
 void batch_put(struct batch *batch, struct slice key, struct slice value);
 void batch_delete(struct batch *batch, struct slice key);
 
-/* Log space set aside for one batch. All zero holds none. */
+/* Space set aside for one batch, counted as `batch.bytes.size`. All zero holds none. */
 struct room {
     size_t bytes;
 };
@@ -87,3 +88,7 @@ int store_apply(struct store *store, const struct batch *batch, struct room *roo
 /* Returns once all batches applied before the call are on disk. Callers share one fsync. After a
  * failed fsync, this and all later writes fail. May wait. */
 int store_sync(struct store *store, struct error *err);
+/* Returns once all batches applied before the call have left memory for the data file. A view keeps
+ * the batches that were in memory when it was taken, so call this before taking one that will live
+ * long. May wait. */
+int store_flush(struct store *store, struct error *err);

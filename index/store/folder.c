@@ -1,0 +1,190 @@
+/* A store is a folder that has the file `format`. While one is being made, that file is called
+ * `format.new`, so a crash leaves either a store or a folder that may be started again.
+ *
+ * The lock is an open file description lock on the folder itself, whose length is the owner's pid.
+ * It needs no writable disk and cannot outlive its owner. A folder takes only shared locks, so the
+ * owner is whoever holds one and sees no other. */
+#include "index/store/folder.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "index/base/task.h"
+
+#define FORMAT_FILE "format"
+#define NEW_FORMAT_FILE "format.new"
+#define FORMAT_PREFIX "ddbfs store format "
+/* A killed daemon keeps its lock until its last system call has ended. */
+#define LOCK_PATIENCE SECONDS
+enum { FORMAT_VERSION = 1, ALLOTMENT_STEP = 1 << 20 };
+
+static void close_fd(const int *fd) {
+    if (*fd >= 0)
+        close(*fd);
+}
+
+/* ---- The lock ---- */
+
+static int other_owner(int fd) {
+    struct flock lock = {.l_type = F_WRLCK, .l_len = 1};
+    return fcntl(fd, F_OFD_GETLK, &lock) || lock.l_type == F_UNLCK ? 0 : (int)lock.l_len;
+}
+
+int store_owner(const char *folder) {
+    CLEANUP(close_fd) int fd = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    return fd < 0 ? 0 : other_owner(fd);
+}
+
+static int take_lock(const struct folder *folder, struct error *err) {
+    int64_t deadline = clock_steady() + LOCK_PATIENCE;
+    for (;;) {
+        if (fcntl(folder->fd, F_OFD_SETLK, &(struct flock){.l_type = F_RDLCK, .l_len = getpid()}))
+            return error_set_errno(err, errno, "cannot lock the store %s", folder->path);
+        int owner = other_owner(folder->fd);
+        if (!owner)
+            return OK;
+        fcntl(folder->fd, F_OFD_SETLK, &(struct flock){.l_type = F_UNLCK});
+        if (clock_steady() > deadline)
+            return FAIL(err, ERR_IN_USE, "the store %s is in use by process %d", folder->path,
+                        owner);
+        TRY(task_sleep((10 + getpid() % 16) * MILLISECONDS, err));
+    }
+}
+
+/* ---- The format ---- */
+
+static int check_format(const struct folder *folder, int fd, struct error *err) {
+    char text[64] = "";
+    if (read(fd, text, sizeof text - 1) < 0)
+        return error_set_errno(err, errno, "cannot read %s/" FORMAT_FILE, folder->path);
+    long version = 0;
+    if (slice_starts(slice_of(text), SLICE(FORMAT_PREFIX)))
+        version = strtol(text + strlen(FORMAT_PREFIX), NULL, 10);
+    if (version < 1)
+        return FAIL(err, ERR_CORRUPT,
+                    "%s is not a ddbfs store, or is damaged: its file \"" FORMAT_FILE
+                    "\" names no ddbfs format",
+                    folder->path);
+    if (version > FORMAT_VERSION)
+        return FAIL(err, ERR_CORRUPT,
+                    "the store %s has format %ld and needs a newer ddbfs: this one reads format %d",
+                    folder->path, version, FORMAT_VERSION);
+    return OK;
+}
+
+static int is_content(const struct dirent *entry) {
+    const char *name = entry->d_name;
+    return strcmp(name, ".") != 0 && strcmp(name, "..") != 0 && strcmp(name, "lost+found") != 0;
+}
+
+static int check_vacant(const struct folder *folder, struct error *err) {
+    if (faccessat(folder->fd, NEW_FORMAT_FILE, F_OK, 0) == 0)
+        return OK;
+    struct dirent **entries;
+    int count = scandirat(folder->fd, ".", &entries, is_content, NULL);
+    if (count < 0)
+        return error_set_errno(err, errno, "cannot list %s", folder->path);
+    if (count) {
+        error_set(err, ERR_CORRUPT,
+                  "%s is not a ddbfs store: it holds \"%s\" but no file \"" FORMAT_FILE "\"",
+                  folder->path, entries[0]->d_name);
+        error_hint(err, "A new store needs an empty folder.");
+    }
+    for (int i = 0; i < count; i++)
+        free(entries[i]);
+    free((void *)entries);
+    return count ? ERR_CORRUPT : OK;
+}
+
+static int begin_store(struct folder *folder, struct error *err) {
+    TRY(check_vacant(folder, err));
+    fchmod(folder->fd, 0700); /* fails on another's folder, where the files' modes are enough */
+    CLEANUP(close_fd) int fd = -1;
+    TRY(folder_open_file(folder, NEW_FORMAT_FILE, &fd, err));
+    if (dprintf(fd, FORMAT_PREFIX "%d\n", FORMAT_VERSION) < 0 || fsync(fd) ||
+        (unlinkat(folder->fd, DATA_FILE, 0) && errno != ENOENT))
+        return error_set_errno(err, errno, "cannot make a store in %s", folder->path);
+    folder->unfinished = true;
+    return folder_sync(folder, err);
+}
+
+int folder_finish(struct folder *folder, struct error *err) {
+    TRY(folder_sync(folder, err));
+    CLEANUP(close_fd) int parent = openat(folder->fd, "..", O_RDONLY | O_CLOEXEC);
+    if ((parent >= 0 && fsync(parent) && errno == EIO) ||
+        renameat(folder->fd, NEW_FORMAT_FILE, folder->fd, FORMAT_FILE))
+        return error_set_errno(err, errno, "cannot make a store in %s", folder->path);
+    folder->unfinished = false;
+    return folder_sync(folder, err);
+}
+
+int folder_open(struct folder *folder, const char *path, const struct store_options *options,
+                struct error *err) {
+    *folder = (struct folder){.fd = -1, .read_only = options->read_only};
+    bool create = options->create && !options->read_only;
+    if (create && mkdir(path, 0700) && errno != EEXIST)
+        return error_set_errno(err, errno, "cannot make the store %s", path);
+    if (realpath(path, folder->path))
+        folder->fd = open(folder->path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (folder->fd < 0)
+        return error_set_errno(err, errno, "cannot open the store %s", path);
+    TRY(take_lock(folder, err));
+
+    CLEANUP(close_fd) int fd = openat(folder->fd, FORMAT_FILE, O_RDONLY | O_CLOEXEC);
+    if (fd >= 0)
+        return check_format(folder, fd, err);
+    if (errno != ENOENT)
+        return error_set_errno(err, errno, "cannot open the store %s", folder->path);
+    if (create)
+        return begin_store(folder, err);
+    return FAIL(err, ERR_CORRUPT, "%s is not a ddbfs store: it has no file \"" FORMAT_FILE "\"",
+                folder->path);
+}
+
+void folder_close(struct folder *folder) {
+    close_fd(&folder->fd);
+}
+
+/* ---- Files ---- */
+
+int folder_open_file(const struct folder *folder, const char *name, int *fd, struct error *err) {
+    int access = folder->read_only ? O_RDONLY : O_RDWR | O_CREAT;
+    *fd = openat(folder->fd, name, access | O_CLOEXEC, 0600);
+    if (*fd < 0 && !(folder->read_only && errno == ENOENT))
+        return error_set_errno(err, errno, "cannot open %s/%s", folder->path, name);
+    return OK;
+}
+
+int folder_sync(const struct folder *folder, struct error *err) {
+    return fsync(folder->fd) ? error_set_errno(err, errno, "cannot sync %s", folder->path) : OK;
+}
+
+/* A filesystem that cannot set space aside reports a full disk later, from the write. */
+static bool allot(struct allotment *allotment, size_t size) {
+    off_t start = (off_t)allotment->size;
+    if (TEMP_FAILURE_RETRY(fallocate(allotment->fd, allotment->mode, start, (off_t)size - start)) &&
+        errno != EOPNOTSUPP)
+        return false;
+    allotment->size = size;
+    return true;
+}
+
+int allotment_grow(struct allotment *allotment, size_t size, struct error *err) {
+    if (size <= allotment->size || allot(allotment, size + ALLOTMENT_STEP) ||
+        allot(allotment, size))
+        return OK;
+    return error_set_errno(err, errno, "the store cannot grow");
+}
+
+void allotment_trim(struct allotment *allotment, size_t size, size_t length) {
+    if (allotment->size <= size + 2 * (size_t)ALLOTMENT_STEP ||
+        ftruncate(allotment->fd, (off_t)length))
+        return;
+    allotment->size = length;
+    if (size > length)
+        allot(allotment, size);
+}

@@ -1,0 +1,42 @@
+/* A store's folder: its lock, its format version, and the files in it. */
+#pragma once
+
+#include <limits.h>
+#include <sys/types.h>
+
+#include "index/store/store.h"
+
+#define DATA_FILE "data"
+#define READERS_FILE DATA_FILE "-lock" /* LMDB chooses this name */
+
+struct folder {
+    int fd; /* holds the lock */
+    bool read_only;
+    bool unfinished; /* there is no store yet: make its files, then call folder_finish */
+    char path[PATH_MAX];
+};
+
+/* Opens and locks the folder, and checks that it holds a store in this format or may be given one.
+ * Call folder_close even after a failure. May wait. */
+int folder_open(struct folder *folder, const char *path, const struct store_options *options,
+                struct error *err);
+void folder_close(struct folder *folder);
+/* Makes the new files a store, durably and in one step. */
+int folder_finish(struct folder *folder, struct error *err);
+
+/* Opens a file, making it if need be. In a read-only folder a missing file gives -1. */
+int folder_open_file(const struct folder *folder, const char *name, int *fd, struct error *err);
+/* Makes the names of the files durable. */
+int folder_sync(const struct folder *folder, struct error *err);
+
+/* Disk space that is set aside for a file. */
+struct allotment {
+    int fd;
+    int mode; /* for fallocate */
+    size_t size;
+};
+
+/* Grows `allotment` to at least `size`, and by a generous step if the disk allows. */
+int allotment_grow(struct allotment *allotment, size_t size, struct error *err);
+/* If `allotment` far exceeds `size`, cuts its file to `length` and gives back all above `size`. */
+void allotment_trim(struct allotment *allotment, size_t size, size_t length);

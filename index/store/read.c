@@ -1,0 +1,139 @@
+/* Views, gets and cursors: the memtables laid over an edition of the data file. */
+#include "index/store/state.h"
+
+/* Sources are numbered from the newest: the memtables, then the data file. */
+enum { STORED = MEMTABLES };
+
+struct cursor {
+    struct store *store;
+    const struct view *view;
+    const struct edit *entry; /* the newest source's; NULL past the end */
+    unsigned sources;         /* a bit for each source that is at the entry's key */
+    struct memtable_cursor recent[MEMTABLES];
+    struct trie_cursor stored;
+};
+
+int view_take(struct store *store, struct view **view, struct error *err) {
+    /* A flush needs an edition besides the present one, which this view may come to hold alone. */
+    if (store->data.editions > EDITION_LIMIT - 2)
+        return FAIL(err, ERR_LIMIT, "more than %d past states of the store are in use",
+                    EDITION_LIMIT - 2);
+    *view = malloc(sizeof(**view));
+    if (!*view)
+        return FAIL_NO_MEMORY(err);
+    **view = store->present;
+    (*view)->number = store->redo.last.number;
+    (*view)->edition->references++;
+    for (int i = 0; i < MEMTABLES; i++)
+        memtable_hold((*view)->memtables[i]);
+    return OK;
+}
+
+void view_clear(struct view *view) {
+    for (int i = 0; i < MEMTABLES; i++)
+        memtable_release(view->memtables[i]);
+    edition_release(view->edition);
+}
+
+void view_release(struct view *view) {
+    if (view)
+        view_clear(view);
+    free(view);
+}
+
+int store_get(struct store *store, struct view *view, struct slice key, struct slice *value,
+              struct error *err) {
+    if (!view)
+        view = &store->present;
+    for (int i = 0; i < MEMTABLES; i++)
+        if (view->memtables[i] && memtable_get(view->memtables[i], view->number, key, value))
+            return OK;
+    return datafile_status(trie_get(&view->edition->trie, key, value), err);
+}
+
+int cursor_open(struct store *store, struct view *view, bool reverse, struct cursor **cursor,
+                struct error *err) {
+    struct cursor *opened = store->spare_cursor ? store->spare_cursor : calloc(1, sizeof(*opened));
+    *cursor = opened;
+    if (!opened)
+        return FAIL_NO_MEMORY(err);
+    store->spare_cursor = NULL;
+    opened->store = store;
+    opened->view = view ? view : &store->present;
+    opened->entry = NULL;
+    for (int i = 0; i < MEMTABLES; i++)
+        opened->recent[i] = (struct memtable_cursor){opened->view->number, .reverse = reverse};
+    int code = trie_cursor_bind(&opened->stored, &opened->view->edition->trie, reverse);
+    if (code)
+        cursor_close(cursor);
+    return datafile_status(code, err);
+}
+
+void store_drop_spare_cursor(struct store *store) {
+    if (store->spare_cursor)
+        trie_cursor_close(&store->spare_cursor->stored);
+    free(store->spare_cursor);
+    store->spare_cursor = NULL;
+}
+
+void cursor_close(struct cursor **cursor) {
+    if (!*cursor)
+        return;
+    struct store *store = (*cursor)->store;
+    store_drop_spare_cursor(store);
+    store->spare_cursor = *cursor;
+    *cursor = NULL;
+}
+
+/* Makes `edit` the entry if it comes before the one found so far. */
+static void consider(struct cursor *cursor, int source, const struct edit *edit) {
+    int order = cursor->entry ? slice_compare(edit->key, cursor->entry->key) : 0;
+    if (!cursor->entry || (cursor->stored.reverse ? order > 0 : order < 0)) {
+        cursor->entry = edit;
+        cursor->sources = 1U << source;
+    } else if (!order) {
+        cursor->sources |= 1U << source;
+    }
+}
+
+static void choose(struct cursor *cursor) {
+    cursor->entry = NULL;
+    for (int i = 0; i < MEMTABLES; i++)
+        if (cursor->recent[i].node)
+            consider(cursor, i, &cursor->recent[i].edit);
+    if (cursor->stored.entry.key.data)
+        consider(cursor, STORED, &cursor->stored.entry);
+}
+
+int cursor_next(struct cursor *cursor, struct error *err) {
+    while (cursor->entry) {
+        cursor->entry = NULL;
+        for (int i = 0; i < MEMTABLES; i++)
+            if (cursor->sources & 1U << i)
+                memtable_next(&cursor->recent[i]);
+        int code = cursor->sources & 1U << STORED ? trie_next(&cursor->stored) : 0;
+        if (code)
+            return datafile_status(code, err);
+        choose(cursor);
+        if (cursor->entry && cursor->entry->value.data)
+            break;
+    }
+    return OK;
+}
+
+int cursor_seek(struct cursor *cursor, struct slice key, struct error *err) {
+    cursor->entry = NULL;
+    for (int i = 0; i < MEMTABLES; i++)
+        memtable_seek(&cursor->recent[i], cursor->view->memtables[i], key);
+    TRY(datafile_status(trie_seek(&cursor->stored, key), err));
+    choose(cursor);
+    return cursor->entry && !cursor->entry->value.data ? cursor_next(cursor, err) : OK;
+}
+
+bool cursor_entry(const struct cursor *cursor, struct slice *key, struct slice *value) {
+    if (!cursor->entry)
+        return false;
+    *key = cursor->entry->key;
+    *value = cursor->entry->value;
+    return true;
+}

@@ -1,0 +1,91 @@
+/* Opening and closing a store. Nothing on disk changes until all of it has been found sound. */
+#include <errno.h>
+
+#include "index/store/state.h"
+
+static int replay_batch(void *context, struct slice batch, uint64_t number, struct error *err) {
+    struct store *store = context;
+    TRY(store_prepare(store, batch, err));
+    memtable_add(store->present.memtables[ACTIVE], batch, number);
+    return OK;
+}
+
+static void replay_turn(void *context, struct redo_place last) {
+    store_freeze(context, last);
+}
+
+/* Brings back the memtables as they were when the last owner ended. */
+static int recover(struct store *store, struct error *err) {
+    struct redo_place applied;
+    TRY(edition_applied(store->present.edition, &applied, err));
+    struct redo_reader reader = {replay_batch, replay_turn, store};
+    TRY(redo_replay(&store->redo, &store->folder, applied, &reader, err));
+    store->flushed = applied.number;
+    store->synced = store->redo.last.number;
+    return OK;
+}
+
+static int start(struct store *store, const char *path, const struct store_options *options,
+                 struct error *err) {
+    struct folder *folder = &store->folder;
+    TRY(folder_open(folder, path, options, err));
+    if (!folder->unfinished)
+        TRY(datafile_verify(folder, false, err));
+    TRY(datafile_open(&store->data, folder, err));
+    if (folder->unfinished)
+        TRY(folder_finish(folder, err));
+    TRY(edition_take(&store->data, &store->present.edition, err));
+    TRY(recover(store, err));
+    if (folder->read_only)
+        return OK;
+    TRY(redo_resume(&store->redo, folder, err));
+    return store_start_chores(store, err);
+}
+
+static void destroy(struct store *store) {
+    store_stop_chores(store);
+    store_drop_spare_cursor(store);
+    view_clear(&store->present);
+    datafile_close(&store->data);
+    redo_close(&store->redo);
+    folder_close(&store->folder);
+    free(store);
+}
+
+int store_open(const char *folder, const struct store_options *options, struct store **store,
+               struct error *err) {
+    *store = NULL;
+    struct store *opened = calloc(1, sizeof(*opened));
+    if (!opened)
+        return FAIL_NO_MEMORY(err);
+    opened->redo = REDO_CLOSED;
+    opened->present.number = UINT64_MAX;
+    int status = start(opened, folder, options, err);
+    if (status)
+        destroy(opened);
+    else
+        *store = opened;
+    return status;
+}
+
+int store_close(struct store *store, struct error *err) {
+    if (!store)
+        return OK;
+    int status = store_sync(store, err);
+    struct error ignored; /* what cannot be flushed is safe in the log */
+    if (!status)
+        store_flush(store, &ignored);
+    destroy(store);
+    return status;
+}
+
+int store_space(struct store *store, struct statvfs *space, struct error *err) {
+    if (fstatvfs(store->folder.fd, space))
+        return error_set_errno(err, errno, "cannot measure the disk of %s", store->folder.path);
+    return OK;
+}
+
+int store_check(struct store *store, struct error *err) {
+    TRY(store_flush(store, err));
+    return datafile_verify(&store->folder, true, err);
+}
