@@ -1,1 +1,2 @@
-engine_sources += files()
+engine_sources += files(
+  'credentials.c', 'endpoint.c', 'http.c', 'ini.c', 'process.c', 'profile.c', 'service.c')
