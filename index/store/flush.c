@@ -5,7 +5,7 @@
 #define SYNC_DELAY (250 * MILLISECONDS)
 #define FLUSH_DELAY SECONDS
 /* Each edit may dirty a page, which LMDB keeps in memory until the commit. */
-enum { COMMIT_LIMIT = 3072 };
+enum { COMMIT_LIMIT = 2048 };
 
 static void schedule(struct chore *chore, int64_t delay) {
     if (chore->due != NEVER && delay)

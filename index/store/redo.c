@@ -43,7 +43,9 @@ static int open_files(struct redo *redo, const struct folder *folder, struct err
         TRY(folder_open_file(folder, file_names[i], &space->fd, err));
         if (space->fd >= 0 && fstat(space->fd, &status))
             return error_set_errno(err, errno, "cannot read %s/%s", folder->path, file_names[i]);
-        space->size = (size_t)status.st_size;
+        /* Replay reads all of the file. Writing cannot count on the space of a copy with holes. */
+        bool holes = status.st_blocks * S_BLKSIZE < status.st_size;
+        space->size = holes && !folder->read_only ? 0 : (size_t)status.st_size;
     }
     return folder_open_file(folder, MARK_FILE, &redo->mark_fd, err);
 }
@@ -143,7 +145,6 @@ int redo_resume(struct redo *redo, const struct folder *folder, struct error *er
     for (int i = 0; i < 2; i++) {
         redo->files[i].end = replayed.files[i].end;
         redo->files[i].unsynced = replayed.files[i].end > 0;
-        redo->files[i].space.size = 0; /* a copy of the file may have holes */
     }
     if (getrandom(&redo->salt, sizeof redo->salt, 0) < 0)
         return error_set_errno(err, errno, "cannot get random bytes");

@@ -13,14 +13,13 @@
 
 #define DAMAGED(err, ...) FAIL((err), ERR_CORRUPT, "the store's data file is " __VA_ARGS__)
 
-/* Counts the free pages from `first` on. A free list entry is a count and that many pages. */
+/* Adds the free pages from `first` on to `count`. An entry is a length and that many pages. */
 static int count_free_pages(MDB_txn *txn, size_t first, size_t *count) {
     MDB_cursor *cursor;
     TRY(mdb_cursor_open(txn, FREE_DBI, &cursor));
     MDB_val key;
     MDB_val list;
     int code;
-    *count = 0;
     while (!(code = mdb_cursor_get(cursor, &key, &list, MDB_NEXT))) {
         size_t pages;
         memcpy(&pages, list.mv_data, sizeof pages);
@@ -39,7 +38,7 @@ static int check_length(const struct edition *edition, size_t length, size_t pag
                         struct error *err) {
     if (length >= edition->size)
         return OK;
-    size_t count;
+    size_t count = 0;
     TRY(datafile_status(count_free_pages(edition->trie.txn, length / page_size, &count), err));
     if (length / page_size + count < edition->size / page_size)
         return DAMAGED(err, "truncated: it has %zu of its %zu bytes", length, edition->size);
@@ -47,7 +46,7 @@ static int check_length(const struct edition *edition, size_t length, size_t pag
 }
 
 static int check_free_pages(const struct edition *edition, size_t page_size, struct error *err) {
-    size_t count;
+    size_t count = 0;
     TRY(datafile_status(count_free_pages(edition->trie.txn, 0, &count), err));
     if (count * page_size != edition->free_bytes)
         return DAMAGED(err, "damaged: %zu pages are unused, but %zu are listed as free",

@@ -1,0 +1,160 @@
+/* The edges of the store's contract. test_store_model.c has the middle. */
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "index/store/state.h"
+#include "tests/unit/scratch.h"
+
+static struct error err;
+static char zeros[32 << 20];
+
+static int put(struct store *store, struct slice key, size_t size) {
+    struct batch batch = {0};
+    struct room room = {0};
+    batch_put(&batch, key, (struct slice){zeros, size});
+    int status = store_reserve(store, &room, batch.bytes.size, false, &err);
+    if (!status)
+        status = store_apply(store, &batch, &room, &err);
+    buf_free(&batch.bytes);
+    return status;
+}
+
+static size_t size_of(struct store *store, struct view *view, struct slice key) {
+    struct slice value;
+    CHECK_OK(store_get(store, view, key, &value, &err));
+    return value.data ? value.size : SIZE_MAX;
+}
+
+static size_t disk_used(const struct store *store) {
+    int fds[] = {store->data.space.fd, store->redo.files[0].space.fd,
+                 store->redo.files[1].space.fd};
+    size_t bytes = 0;
+    for (size_t i = 0; i < COUNT_OF(fds); i++) {
+        struct stat status;
+        CHECK(fstat(fds[i], &status) == 0);
+        bytes += (size_t)status.st_blocks * S_BLKSIZE;
+    }
+    return bytes;
+}
+
+static void test_a_bad_batch_changes_nothing(struct store *store) {
+    struct batch batch = {0};
+    batch_put(&batch, SLICE("first"), SLICE("1"));
+    batch.bytes.failed = true;
+    CHECK(store_apply(store, &batch, NULL, &err) == ERR_NO_MEMORY);
+    batch.bytes.failed = false;
+    batch_delete(&batch, (struct slice){zeros, STORE_KEY_LIMIT + 1});
+    CHECK(store_apply(store, &batch, NULL, &err) == ERR_LIMIT);
+    buf_free(&batch.bytes);
+    CHECK(put(store, SLICE(""), 1) == ERR_LIMIT);
+    CHECK(store_reserve(store, &(struct room){0}, SIZE_MAX, false, &err) == ERR_TOO_LARGE);
+    CHECK(size_of(store, NULL, SLICE("first")) == SIZE_MAX);
+    CHECK(size_of(store, NULL, SLICE("")) == SIZE_MAX && !store->reserved);
+}
+
+static void test_a_huge_value_leaves_no_huge_log(struct store *store) {
+    CHECK_OK(put(store, SLICE("huge"), sizeof zeros));
+    CHECK_OK(store_flush(store, &err));
+    CHECK(size_of(store, NULL, SLICE("huge")) == sizeof zeros);
+    CHECK(disk_used(store) < sizeof zeros + (8 << 20));
+}
+
+static void test_a_fast_writer_is_held_back_and_packed_well(struct store *store) {
+    enum { COUNT = 50000, SIZE = 500 };
+    for (int i = 0; i < COUNT; i++) {
+        char key[16];
+        snprintf(key, sizeof key, "%08d", i);
+        CHECK_OK(put(store, slice_of(key), SIZE));
+        CHECK(memtable_bytes(store->present.memtables[ACTIVE]) < MEMTABLE_LIMIT + 4 * SIZE);
+    }
+    CHECK_OK(store_flush(store, &err));
+    CHECK(store->present.edition->size < COUNT * SIZE * 3 / 2);
+}
+
+static void test_rewriting_reuses_pages(struct store *store) {
+    for (int i = 0; i < 50; i++) {
+        CHECK_OK(put(store, SLICE("key"), 100000));
+        CHECK_OK(store_flush(store, &err));
+    }
+    CHECK(store->present.edition->size < 1000000);
+}
+
+static void test_too_many_views_do_not_stop_writes(struct store *store) {
+    static struct view *views[EDITION_LIMIT];
+    size_t count = 0;
+    for (; view_take(store, &views[count], &err) == OK; count++) {
+        CHECK_OK(put(store, SLICE("key"), count + 1));
+        CHECK_OK(store_flush(store, &err));
+    }
+    CHECK(err.status == ERR_LIMIT && count == EDITION_LIMIT - 2);
+    CHECK_OK(put(store, SLICE("key"), 0));
+    CHECK_OK(store_flush(store, &err));
+    while (count--) {
+        CHECK(size_of(store, views[count], SLICE("key")) == (count ? count : SIZE_MAX));
+        view_release(views[count]);
+    }
+}
+
+static void test_a_store_has_one_owner(struct store *store) {
+    struct store *second;
+    const char *path = store->folder.path;
+    CHECK(store_open(path, &(struct store_options){.read_only = true}, &second, &err) ==
+          ERR_IN_USE);
+    CHECK(!second && store_owner(path) == getpid());
+}
+
+static void test_an_idle_store_sets_no_timer(struct store *store) {
+    CHECK_OK(put(store, SLICE("key"), 1));
+    while (store->flushed < store->redo.last.number)
+        CHECK_OK(task_sleep(50 * MILLISECONDS, &err));
+    CHECK(store->syncer.due == NEVER && store->flusher.due == NEVER);
+}
+
+/* Damages the trie through LMDB, which itself stays sound. */
+static void check_finds(struct store *store, MDB_dbi dbi, size_t key_size, uint64_t value) {
+    MDB_txn *txn;
+    MDB_val key = {key_size, zeros};
+    CHECK_OK(store_check(store, &err));
+    for (int undo = 0; undo < 2; undo++) {
+        CHECK(!mdb_txn_begin(store->data.env, NULL, 0, &txn));
+        CHECK(!(undo ? mdb_del(txn, dbi, &key, NULL)
+                     : mdb_put(txn, dbi, &key, &(MDB_val){sizeof value, &value}, 0)));
+        CHECK(!mdb_txn_commit(txn));
+        CHECK(store_check(store, &err) == (undo ? OK : ERR_CORRUPT));
+    }
+}
+
+static void test_check_finds_a_link_to_nothing_and_a_node_without_a_link(struct store *store) {
+    check_finds(store, store->data.heads, TRIE_LINK_SIZE, 7);
+    check_finds(store, store->data.tails, 12, 7);
+}
+
+static int run_tests(void *context, struct error *unused) {
+    (void)context, (void)unused;
+    static void (*const tests[])(struct store *) = {
+        test_a_bad_batch_changes_nothing,
+        test_a_huge_value_leaves_no_huge_log,
+        test_a_fast_writer_is_held_back_and_packed_well,
+        test_rewriting_reuses_pages,
+        test_too_many_views_do_not_stop_writes,
+        test_a_store_has_one_owner,
+        test_an_idle_store_sets_no_timer,
+        test_check_finds_a_link_to_nothing_and_a_node_without_a_link,
+    };
+    for (size_t i = 0; i < COUNT_OF(tests); i++) {
+        struct scratch folder = scratch_make();
+        struct store *store;
+        CHECK_OK(store_open(folder.path, &(struct store_options){.create = true}, &store, &err));
+        tests[i](store);
+        CHECK_OK(store_check(store, &err));
+        CHECK_OK(store_close(store, &err));
+        CHECK(store_owner(folder.path) == 0);
+        scratch_remove(&folder);
+    }
+    return OK;
+}
+
+int main(void) {
+    CHECK_OK(task_main(run_tests, NULL, &err));
+    return 0;
+}
