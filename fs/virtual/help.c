@@ -1,0 +1,222 @@
+/* .help: what a directory is, and the rows of fs/path/special.h that apply there. */
+#include <inttypes.h>
+
+#include "fs/path/resolve.h"
+#include "fs/path/special.h"
+#include "fs/virtual/kind.h"
+
+/* What the {words} of the examples are made from. */
+struct help {
+    const struct path *path;
+    struct table *table; /* the path's or, in the root, any defined one; may be NULL */
+    struct buf item;     /* a made-up item that has every key that the path needs */
+    uint64_t seq;
+};
+
+/* ---- Examples ---- */
+
+static struct value sample(enum value_type type, bool high) {
+    return (struct value){type, type == VALUE_N ? (high ? SLICE("200") : SLICE("100"))
+                                                : (high ? SLICE("s") : SLICE("m"))};
+}
+
+static void add_samples(struct help *help, const struct key_schema *keys) {
+    const struct key_attribute *both[] = {&keys->hash, &keys->sort};
+    for (size_t i = 0; i < COUNT_OF(both) && both[i]->type; i++) {
+        struct value value = sample(both[i]->type, false);
+        struct buf more = {0};
+        map_with(&more, value_in(VALUE_M, &help->item), both[i]->name,
+                 value.type == VALUE_S ? (struct value){VALUE_S, SLICE("example")} : value);
+        buf_free(&help->item);
+        help->item = more;
+    }
+}
+
+static void add_bound(struct buf *out, const struct help *help, bool high) {
+    struct value key = sample(path_keys(help->path)->sort.type, high);
+    name_add(out, &key, 1, NAME_DIRECTORY);
+}
+
+static void add_low(struct buf *out, const struct help *help) {
+    add_bound(out, help, false);
+}
+
+static void add_high(struct buf *out, const struct help *help) {
+    add_bound(out, help, true);
+}
+
+/* A name for .from, which implies .scan at a root. */
+static void add_entry(struct buf *out, const struct help *help) {
+    struct path directory = *help->path;
+    directory.scan = !directory.partition.size;
+    path_add_entry_name(out, &directory, value_in(VALUE_M, &help->item));
+}
+
+/* An item's path from this directory. */
+static void add_item(struct buf *out, const struct help *help) {
+    struct value item = value_in(VALUE_M, &help->item);
+    const struct path *path = help->path;
+    if (!help->table) {
+        buf_add_text(out, "TABLE/KEY.json");
+    } else if (!path->table) {
+        path_add_item(out, slice_of(help->table->name),
+                      key_names_of(&help->table->definition->keys), item);
+    } else if (path->within == PATH_TABLE && path_keys(path)->sort.type) {
+        buf_add_text(out, ".scan/");
+        add_entry(out, help);
+    } else {
+        path_add_entry_name(out, path, item);
+    }
+}
+
+/* An item as JSON, inside the shell's single quotes. */
+static void add_keys(struct buf *out, const struct help *help) {
+    AUTO_BUF json = {0};
+    text_add_line(&json, value_in(VALUE_M, &help->item), key_names_of(path_keys(help->path)));
+    for (size_t i = 0; i < json.size; i++) {
+        if (json.data[i] == '\'')
+            buf_add_text(out, "'\\''");
+        else
+            buf_add_byte(out, json.data[i]);
+    }
+}
+
+static void add_seq(struct buf *out, const struct help *help) {
+    buf_printf(out, "%" PRIu64, help->seq);
+}
+
+static void add_example(struct buf *out, const struct help *help, struct slice example) {
+    static const struct {
+        const char *word;
+        void (*add)(struct buf *out, const struct help *help);
+    } words[] = {{"{low}", add_low},   {"{high}", add_high}, {"{entry}", add_entry},
+                 {"{item}", add_item}, {"{keys}", add_keys}, {"{seq}", add_seq}};
+    while (example.size) {
+        size_t i = 0;
+        while (i < COUNT_OF(words) && !slice_starts(example, slice_of(words[i].word)))
+            i++;
+        if (i < COUNT_OF(words))
+            words[i].add(out, help);
+        else
+            buf_add_byte(out, example.data[0]);
+        example = slice_after(example, i < COUNT_OF(words) ? strlen(words[i].word) : 1);
+    }
+}
+
+static bool take_first_name(void *context, struct slice name) {
+    buf_add_slice(context, name);
+    return false;
+}
+
+/* Only the mount's owner is shown the name of a table or a seq. */
+static int gather(struct help *help, const struct virtual_host *host, struct error *err) {
+    const struct path *path = help->path;
+    AUTO_BUF name = {0};
+    if (path->within == PATH_ROOT && !path->awaiting && !host->admits)
+        TRY(db_list_tables(host->db, false, SLICE(""), take_first_name, &name, err));
+    if (name.size)
+        TRY(db_describe(host->db, buf_slice(&name), false, &help->table, err));
+    else if (path->table)
+        help->table = table_retain(path->table);
+    if (help->table && !help->table->definition)
+        table_release(&help->table);
+    if (!help->table)
+        return OK;
+    add_samples(help, &help->table->definition->keys);
+    if (path->index)
+        add_samples(help, &path->index->keys);
+    if (path->within == PATH_TABLE && !host->admits) {
+        struct stream_span span;
+        TRY(db_stream_span(host->db, path->table, &span, err));
+        help->seq = span.last >= span.first ? span.last - 1 : span.last;
+    }
+    return buf_status(&help->item, err);
+}
+
+/* ---- The page ---- */
+
+static void add_row(struct buf *out, const struct help *help, const struct special *row) {
+    char name[32];
+    (void)snprintf(name, sizeof name, "%s%s%s", row->name, row->argument ? "/" : "",
+                   row->argument ? row->argument : "");
+    buf_printf(out, "  %-18s %s\n  %-18s $ ", name, row->help, "");
+    add_example(out, help, slice_of(row->example));
+    buf_add_byte(out, '\n');
+}
+
+static void add_section(struct buf *out, const struct help *help, const char *title,
+                        const struct special *row) {
+    unsigned places = path_places(help->path);
+    for (; row->name; row++) {
+        if (!((row->useful ? row->useful : row->places) & places))
+            continue;
+        if (title)
+            buf_printf(out, "\n%s\n", title);
+        title = NULL;
+        add_row(out, help, row);
+    }
+}
+
+static const char *about_table(const struct path *path) {
+    if (path->dropped)
+        return "A removed table: its .table.json and its stream. ddbfs rewind can bring it back.";
+    if (!path->table->definition)
+        return "A table with no definition yet. Name its keys, and it adopts the files that it "
+               "holds:\n"
+               "  $ echo '{\"hash\": \"category\", \"sort\": \"year:N\"}' > .table.json";
+    if (path_keys(path)->sort.type)
+        return "A table, defined by .table.json. mkdir HASH makes a partition, and each item is a\n"
+               "JSON object in the file HASH/SORT.json.";
+    return "A table, defined by .table.json. Each item is a JSON object in the file HASH.json.";
+}
+
+static const char *about(const struct path *path) {
+    switch (path->within) {
+    case PATH_ROOT:
+        return path->frozen
+                   ? "A snapshot: each directory is a table as it was, read-only."
+                   : "A ddbfs database. Each directory is a table: mkdir makes one, and its\n"
+                     ".table.json defines it.";
+    case PATH_SNAPSHOTS:
+        return "Snapshots of the whole mount: mkdir NAME takes one, and rmdir NAME frees it.";
+    case PATH_DROPPED:
+        return "Removed tables, for as long as their change records are kept.";
+    case PATH_TABLE:
+        return about_table(path);
+    case PATH_INDEXES:
+        return "The table's indexes. Edit .table.json to add or drop one.";
+    case PATH_INDEX:
+        return "An index. Each directory is a partition, named by the index's hash key.";
+    case PATH_SIDE:
+        return "A side directory: ordinary files, which no query, index or stream sees.";
+    default:
+        return path->index || path->scan
+                   ? "Items in key order, each named by the key parts that the path has not fixed."
+                   : "Items of one partition in key order, each a JSON object in the file "
+                     "SORT.json.";
+    }
+}
+
+static int fill_help(struct virtual_file *file, struct error *err) {
+    struct buf *out = &file->text;
+    struct help help = {.path = file->path};
+    int status = gather(&help, file->host, err);
+    const struct special *step = file->path->awaiting;
+    if (step) {
+        buf_printf(out, "The next name in the path is the %s of %s: %s.\n", step->argument,
+                   step->name, step->help);
+        buf_add_text(out,
+                     "In it, write %2F for \"/\" and %25 for \"%\". ../.help has an example.\n");
+    } else if (!status) {
+        buf_printf(out, "%s\nThe names below are not listed, but they work.\n", about(file->path));
+        add_section(out, &help, "Files", special_files);
+        add_section(out, &help, "Directories", special_directories);
+        add_section(out, &help, "Query steps, which chain", special_query_steps);
+        add_section(out, &help, "Ways to write", special_write_steps);
+    }
+    table_release(&help.table);
+    buf_free(&help.item);
+    return status;
+}
+
+const struct virtual_kind help_file = {.traits.audience = AUDIENCE_ALL, .fill = fill_help};

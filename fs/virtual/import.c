@@ -1,0 +1,190 @@
+/* .import: JSON Lines in, one put a line.
+ *
+ * A write has stored each whole line by the time it returns, or else fails at the first bad one,
+ * drops the rest, and goes on failing until the report has been read. The report is one line of
+ * JSON: how many items this descriptor has loaded, how many of their keys came before, and the
+ * failure. Lines are then counted on from the bad one. */
+#include <inttypes.h>
+
+#include "fs/virtual/kind.h"
+#include "fs/virtual/repeats.h"
+#include "index/base/task.h"
+
+enum { BATCH_LINES = 256, BATCH_BYTES = 1 << 20 };
+
+struct import {
+    struct virtual_file file;
+    struct text_reader *reader;
+    struct buf partial; /* a line whose end has not come */
+    uint64_t line;      /* the last one taken */
+    /* The lines that are read but not stored: a list of each one's key and item, and their numbers.
+     */
+    struct buf batch, key;
+    uint64_t lines[BATCH_LINES];
+    size_t count;
+    uint64_t loaded;
+    struct repeats repeats;
+    bool reported;
+    struct error failure; /* of line `line`, unless its status is OK */
+};
+
+static struct import *import_of(struct virtual_file *file) {
+    return CONTAINER_OF(file, struct import, file);
+}
+
+static int store_batch(struct import *import, struct error *err) {
+    const struct path *path = import->file.path;
+    struct write write = {.mode = WRITE_BATCH,
+                          .billing = BILL_DELAY,
+                          .action_count = import->count,
+                          .origin = import->file.host->context};
+    if (!import->count)
+        return OK;
+    AUTO_FREE struct action *actions = calloc(import->count, sizeof *actions);
+    int status = actions ? OK : FAIL_NO_MEMORY(err);
+    struct slice rest = buf_slice(&import->batch);
+    for (size_t i = 0; actions && i < import->count; i++) {
+        actions[i].kind = ACTION_PUT;
+        actions[i].table = path->table;
+        actions[i].lenient = path->save == SAVE_CLOBBER;
+        actions[i].versioning = path->save == SAVE_CLOBBER ? VERSION_IGNORE : VERSION_CHECK;
+        list_take(&rest, &actions[i].key);
+        list_take(&rest, &actions[i].item);
+    }
+    write.actions = actions;
+    if (actions)
+        status = db_write(import->file.host->db, &write, err);
+    for (size_t i = 0; actions && i < import->count; i++) {
+        if (i < write.done)
+            repeats_add(&import->repeats, &actions[i]);
+        action_free(&actions[i]);
+    }
+    import->loaded += write.done;
+    if (status && write.done < import->count)
+        import->line = import->lines[write.done];
+    if (status)
+        error_prefix(err, "line %" PRIu64 ": ", import->line);
+    import->count = 0;
+    buf_clear(&import->batch);
+    return status;
+}
+
+static int take_line(struct import *import, struct slice line, struct error *err) {
+    import->line++;
+    if (slice_starts(line, SLICE("\xEF\xBB\xBF")))
+        line = slice_after(line, 3);
+    if (!has_content(line))
+        return OK;
+    text_reader_reset(import->reader, import->line, 1);
+    TRY(text_reader_feed(import->reader, line, NULL, err));
+    int status = text_reader_finish(import->reader, err);
+    if (status) {
+        error_hint(err, "Each item must be on one line; ddbfs import takes other forms.");
+        return status;
+    }
+    struct value item = text_reader_value(import->reader);
+    buf_clear(&import->key);
+    item_add_key(&import->key, import->file.path->table->definition, NULL, item);
+    TRY(buf_status(&import->key, err));
+    list_add(&import->batch, value_in(VALUE_M, &import->key));
+    list_add(&import->batch, item);
+    TRY(buf_status(&import->batch, err));
+    import->lines[import->count++] = import->line;
+    if (import->count == BATCH_LINES || import->batch.size >= BATCH_BYTES)
+        TRY(store_batch(import, err));
+    if (task_overdue())
+        task_yield();
+    return OK;
+}
+
+static int keep_partial(struct import *import, struct slice bytes, struct error *err) {
+    int status = OK;
+    if (import->partial.size + bytes.size > ITEM_TEXT_LIMIT)
+        status = FAIL(err, ERR_TOO_LARGE, "line %" PRIu64 " is longer than %d MiB",
+                      import->line + 1, ITEM_TEXT_LIMIT >> 20);
+    else
+        buf_add_slice(&import->partial, bytes);
+    if (!status)
+        status = buf_status(&import->partial, err);
+    if (!status)
+        status = virtual_hold(&import->file,
+                              import->partial.capacity + import->batch.capacity +
+                                  repeats_size(&import->repeats),
+                              err);
+    import->line += status ? 1 : 0;
+    return status;
+}
+
+static int take_lines(struct import *import, struct slice bytes, struct error *err) {
+    if (!import->reader && !(import->reader = text_reader_new(ITEM_RULES)))
+        return FAIL_NO_MEMORY(err);
+    for (const char *end; bytes.size && (end = memchr(bytes.data, '\n', bytes.size));) {
+        struct slice line = {bytes.data, (size_t)(end - bytes.data)};
+        bytes = slice_after(bytes, line.size + 1);
+        if (import->partial.size) {
+            TRY(keep_partial(import, line, err));
+            line = buf_slice(&import->partial);
+            buf_clear(&import->partial);
+        }
+        TRY(take_line(import, line, err));
+    }
+    return keep_partial(import, bytes, err);
+}
+
+static int write_import(struct virtual_file *file, struct slice bytes, struct error *err) {
+    struct import *import = import_of(file);
+    if (!import->failure.status) {
+        import->reported = false;
+        int status = take_lines(import, bytes, &import->failure);
+        /* The lines before a bad one are stored, and one of them may fail first. */
+        if (store_batch(import, err))
+            import->failure = *err;
+        else if (!status)
+            import->failure.status = OK;
+    }
+    if (!import->failure.status)
+        return OK;
+    buf_free(&import->partial);
+    *err = import->failure;
+    return (int)err->status;
+}
+
+static int flush_import(struct virtual_file *file, bool final, struct error *err) {
+    return final && import_of(file)->partial.size ? write_import(file, SLICE("\n"), err) : OK;
+}
+
+static int fill_report(struct virtual_file *file, struct error *err) {
+    (void)err;
+    struct import *import = import_of(file);
+    struct buf *out = &file->text;
+    if (import->reported)
+        return OK;
+    buf_printf(out, "{\"loaded\":%" PRIu64 ",\"repeated\":%" PRIu64, import->loaded,
+               import->repeats.count);
+    if (import->failure.status) {
+        buf_printf(out, ",\"line\":%" PRIu64 ",", import->line);
+        virtual_add_error(out, &import->failure);
+    }
+    buf_add_text(out, "}\n");
+    import->failure.status = OK;
+    import->reported = true;
+    return OK;
+}
+
+static void close_import(struct virtual_file *file) {
+    struct import *import = import_of(file);
+    text_reader_free(&import->reader);
+    buf_free(&import->partial);
+    buf_free(&import->batch);
+    buf_free(&import->key);
+    repeats_free(&import->repeats);
+}
+
+const struct virtual_kind import_file = {
+    .traits = {.writable = true, .audience = AUDIENCE_OWNER},
+    .size = sizeof(struct import),
+    .fill = fill_report,
+    .write = write_import,
+    .flush = flush_import,
+    .close = close_import,
+};

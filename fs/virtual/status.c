@@ -1,0 +1,47 @@
+/* .status: what a table holds and has cost. */
+#include "fs/virtual/kind.h"
+
+static json_t *indexes_json(const struct definition *definition,
+                            const struct table_status *status) {
+    json_t *indexes = json_object();
+    for (size_t i = 0; indexes && definition && i < definition->index_count; i++) {
+        const struct index_status *index = &status->indexes[i];
+        json_t *json =
+            json_pack("{s:s, s:I, s:I}", "state", index->backfilling ? "backfilling" : "active",
+                      "items", (json_int_t)index->items, "bytes", (json_int_t)index->bytes);
+        if (json_object_set_new(indexes, definition->indexes[i].name, json)) {
+            json_decref(indexes);
+            return NULL;
+        }
+    }
+    return indexes;
+}
+
+static int fill_status(struct virtual_file *file, struct error *err) {
+    static const char *const states[] = {
+        [TABLE_UNDEFINED] = "undefined", [TABLE_CREATING] = "creating", [TABLE_ACTIVE] = "active",
+        [TABLE_UPDATING] = "updating",   [TABLE_DELETING] = "deleting",
+    };
+    const struct virtual_host *host = file->host;
+    const struct table *table = file->path->table;
+    struct table_status status = {0};
+    struct stream_span span = {.first = 1};
+    uint64_t side_files = 0;
+    if (!table->dropped) {
+        TRY(db_status(host->db, table, &status, err));
+        TRY(host->count_side_files(host->context, table, &side_files, err));
+    }
+    if (table->definition)
+        TRY(db_stream_span(host->db, table, &span, err));
+    json_t *json = json_pack(
+        "{s:s, s:I, s:I, s:I, s:{s:I, s:I, s:s}, s:{s:f, s:f}, s:I, s:o}", "state",
+        table->dropped ? "dropped" : states[status.state], "items", (json_int_t)status.items,
+        "bytes", (json_int_t)status.bytes, "side_files", (json_int_t)side_files, "stream", "first",
+        (json_int_t)span.first, "last", (json_int_t)span.last, "since", time_text(span.since).text,
+        "consumed", "read", status.consumed_read, "write", status.consumed_write, "throttled",
+        (json_int_t)status.throttled, "indexes",
+        indexes_json(table->dropped ? NULL : table->definition, &status));
+    return virtual_add_json(&file->text, json, err);
+}
+
+const struct virtual_kind status_file = {.traits.audience = AUDIENCE_LISTERS, .fill = fill_status};

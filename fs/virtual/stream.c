@@ -1,0 +1,115 @@
+/* .stream and .since/SEQ: a table's change records as a file of JSON Lines.
+ *
+ * The database sums the lines' lengths as it writes the records, so a place in the file is a place
+ * in the stream, and a read renders only what it returns. The sums are stored: a change to the
+ * length of a line is a change to the store's format. */
+#include <inttypes.h>
+
+#include "fs/virtual/kind.h"
+
+/* ---- Lines ---- */
+
+/* One function both writes a line and measures it, so that the two cannot disagree. */
+struct line {
+    struct buf *out;
+    bool measuring; /* the images are then left out of `out` */
+    size_t left_out;
+};
+
+static void add_image(struct line *line, const char *label, struct value image,
+                      struct key_names names) {
+    if (!image.type)
+        return;
+    buf_add_text(line->out, label);
+    if (line->measuring)
+        line->left_out += text_line_size(image, names);
+    else
+        text_add_line(line->out, image, names);
+}
+
+static void add_line(struct line *line, const struct change *change) {
+    static const char *const events[] = {
+        [CHANGE_INSERT] = "INSERT", [CHANGE_MODIFY] = "MODIFY", [CHANGE_REMOVE] = "REMOVE"};
+    static struct buf path; /* kept, since every write measures a line */
+    struct buf *out = line->out;
+    buf_printf(out, "{\"seq\":%" PRIu64 ",\"time\":\"", change->seq);
+    if (line->measuring)
+        line->left_out += sizeof(struct time_text) - 1;
+    else
+        buf_add_text(out, time_text(change->time).text);
+    buf_add_text(out, "\",\"event\":\"");
+    buf_add_text(out, events[change->event]);
+    buf_add_text(out, change->expired ? "\",\"by\":\"ttl\",\"path\":" : "\",\"path\":");
+    buf_clear(&path);
+    path_add_item(&path, change->table, change->key_names, change->key);
+    text_add_string(out, buf_slice(&path));
+    out->failed |= path.failed;
+    add_image(line, ",\"keys\":", change->key, change->key_names);
+    add_image(line, ",\"old\":", change->old, change->key_names);
+    add_image(line, ",\"new\":", change->new, change->key_names);
+    buf_add_text(out, "}\n");
+}
+
+size_t stream_line_size(const struct change *change) {
+    static struct buf rest;
+    struct line line = {.out = &rest, .measuring = true};
+    buf_clear(&rest);
+    add_line(&line, change);
+    return rest.size + line.left_out;
+}
+
+/* ---- The file ---- */
+
+static bool note_offset(void *context, const struct change *change) {
+    *(uint64_t *)context = change->offset;
+    return false;
+}
+
+static int find_start(const struct virtual_host *host, const struct path *path, uint64_t *start,
+                      struct error *err) {
+    struct stream_span span;
+    TRY(db_stream_span(host->db, path->table, &span, err));
+    *start = path->has_since ? span.end : span.start;
+    if (!path->has_since || path->since == span.last)
+        return OK;
+    if (path->since > span.last)
+        return FAIL(err, ERR_TRIMMED, "seq %" PRIu64 " is in the future: the last is %" PRIu64,
+                    path->since, span.last);
+    if (path->since + 1 < span.first)
+        return FAIL(err, ERR_TRIMMED,
+                    "records after seq %" PRIu64 " have been trimmed: the first kept is %" PRIu64,
+                    path->since, span.first);
+    return db_changes(host->db, path->table, AT_SEQ, path->since + 1, note_offset, start, err);
+}
+
+int virtual_extent(const struct virtual_host *host, const struct path *path, uint64_t start,
+                   uint64_t *size, int64_t *time, struct error *err) {
+    struct stream_span span;
+    TRY(db_stream_span(host->db, path->table, &span, err));
+    *size = span.end > start ? span.end - start : 0;
+    *time = span.time ? span.time : path->table->created;
+    return OK;
+}
+
+struct reading {
+    struct virtual_file *file;
+    uint64_t end; /* the place in the file to reach */
+};
+
+static bool add_record(void *context, const struct change *change) {
+    struct reading *reading = context;
+    struct virtual_file *file = reading->file;
+    if (!file->text.size)
+        file->offset = change->offset - file->start;
+    add_line(&(struct line){.out = &file->text}, change);
+    return !file->text.failed && file->offset + file->text.size < reading->end;
+}
+
+static int seek_stream(struct virtual_file *file, uint64_t offset, size_t size, struct error *err) {
+    struct reading reading = {file, offset + size};
+    return db_changes(file->host->db, file->path->table, AT_OFFSET, file->start + offset,
+                      add_record, &reading, err);
+}
+
+const struct virtual_kind stream_file = {
+    .traits = {.sized = true, .audience = AUDIENCE_OWNER}, .find = find_start, .seek = seek_stream};

@@ -1,0 +1,133 @@
+/* What all virtual files share: opening, and turning pieces of text into reads. */
+#include "fs/virtual/kind.h"
+#include "index/base/task.h"
+
+struct virtual_traits virtual_traits(const struct path *path) {
+    return path->file->traits;
+}
+
+int virtual_find(const struct virtual_host *host, const struct path *path, uint64_t *start,
+                 struct error *err) {
+    *start = 0;
+    return path->file->find ? path->file->find(host, path, start, err) : OK;
+}
+
+int virtual_open(const struct virtual_host *host, const struct path *path, uint64_t start,
+                 struct virtual_file **file, struct error *err) {
+    *file = calloc(1, path->file->size ? path->file->size : sizeof **file);
+    if (!*file)
+        return FAIL_NO_MEMORY(err);
+    **file = (struct virtual_file){.host = host, .path = path, .start = start};
+    return OK;
+}
+
+void virtual_close(struct virtual_file *file) {
+    if (!file)
+        return;
+    if (file->path->file->close)
+        file->path->file->close(file);
+    buf_free(&file->text);
+    free(file);
+}
+
+int virtual_hold(struct virtual_file *file, size_t more, struct error *err) {
+    TRY(buf_status(&file->text, err));
+    return file->host->hold(file->host->context, file->text.capacity + more, err);
+}
+
+static void rewind_file(struct virtual_file *file) {
+    buf_clear(&file->text);
+    file->offset = 0;
+    file->begun = file->more = false;
+}
+
+static bool at_hand(const struct virtual_file *file, uint64_t offset) {
+    return offset >= file->offset && offset - file->offset < file->text.size;
+}
+
+static int reach(struct virtual_file *file, uint64_t offset, size_t size, struct error *err) {
+    const struct virtual_kind *kind = file->path->file;
+    if (kind->seek && !at_hand(file, offset)) {
+        rewind_file(file);
+        TRY(kind->seek(file, offset, size, err));
+        return virtual_hold(file, 0, err);
+    }
+    if (offset < file->offset)
+        rewind_file(file);
+    while (!at_hand(file, offset) && (!file->begun || file->more)) {
+        file->offset += file->text.size;
+        buf_clear(&file->text);
+        TRY(kind->fill(file, err));
+        TRY(virtual_hold(file, 0, err));
+        file->begun = true;
+    }
+    return OK;
+}
+
+/* A writable file is read as a pipe is: each answer once. */
+static int reach_answer(struct virtual_file *file, struct error *err) {
+    if (file->offset < file->text.size)
+        return OK;
+    buf_clear(&file->text);
+    file->offset = 0;
+    if (file->path->file->fill)
+        TRY(file->path->file->fill(file, err));
+    return buf_status(&file->text, err);
+}
+
+int virtual_read(struct virtual_file *file, uint64_t offset, size_t size, struct slice *bytes,
+                 struct error *err) {
+    bool piped = file->path->file->traits.writable;
+    int status = piped ? reach_answer(file, err) : reach(file, offset, size, err);
+    *bytes = (struct slice){0};
+    if (status)
+        rewind_file(file);
+    else if (piped)
+        *bytes = slice_after(buf_slice(&file->text), file->offset);
+    else if (at_hand(file, offset))
+        *bytes = slice_after(buf_slice(&file->text), offset - file->offset);
+    if (bytes->size > size)
+        bytes->size = size;
+    file->offset += piped ? bytes->size : 0;
+    return status;
+}
+
+int virtual_write(struct virtual_file *file, struct slice bytes, struct error *err) {
+    if (!file->path->file->write)
+        return FAIL(err, ERR_READ_ONLY, "this file can only be read");
+    return file->path->file->write(file, bytes, err);
+}
+
+int virtual_flush(struct virtual_file *file, bool final, struct error *err) {
+    return file->path->file->flush ? file->path->file->flush(file, final, err) : OK;
+}
+
+/* ---- Text that several files write or read ---- */
+
+int virtual_add_json(struct buf *out, json_t *json, struct error *err) {
+    AUTO_FREE char *text = json ? json_dumps(json, JSON_INDENT(2)) : NULL;
+    json_decref(json);
+    if (!text)
+        return FAIL_NO_MEMORY(err);
+    buf_printf(out, "%s\n", text);
+    return OK;
+}
+
+bool has_content(struct slice text) {
+    for (size_t i = 0; i < text.size; i++) {
+        char c = text.data[i];
+        if (c != ' ' && c != '\t' && c != '\r' && c != '\n')
+            return true;
+    }
+    return false;
+}
+
+struct time_text time_text(int64_t time) {
+    struct time_text shown;
+    time_t seconds = time / SECONDS;
+    struct tm parts;
+    size_t used = strftime(shown.text, sizeof shown.text, "%FT%T", gmtime_r(&seconds, &parts));
+    (void)snprintf(shown.text + used, sizeof shown.text - used, ".%03uZ",
+                   (unsigned)((uint64_t)time / MILLISECONDS % 1000));
+    return shown;
+}
