@@ -85,7 +85,6 @@ static int take_special(struct path *path, const struct special *row, struct err
 }
 
 static int enter_special(struct path *path, const struct special *row, struct error *err) {
-    path->plain_left = true;
     if (row->argument) {
         path->within = path->kind;
         path->kind = PATH_ARGUMENT;
@@ -170,7 +169,6 @@ static int enter_among_items(struct path *path, bool hidden, struct error *err) 
         return enter_entry(path, err);
     if (path->kind == PATH_TABLE || !is_range_name(path->name))
         return enter_side(path, err);
-    path->plain_left = true;
     return take_range(path, err);
 }
 

@@ -52,7 +52,6 @@ struct path {
     enum path_kind kind;
     struct slice name; /* the last name, borrowed from the caller */
     unsigned depth;
-    bool plain_left; /* some name on the way was virtual: this is not where the thing lives */
     bool frozen;     /* in a snapshot */
     bool dropped;    /* in .dropped */
     /* The last name is no table's or key's, though one belongs here: see path_check_name. */
