@@ -1,1 +1,19 @@
-tools_sources += files()
+tools_sources += files(
+  'export.c',
+  'files.c',
+  'history.c',
+  'import.c',
+  'import_csv.c',
+  'import_item.c',
+  'import_json.c',
+  'import_model.c',
+  'loader.c',
+  'moment.c',
+  'place.c',
+  'rewind.c',
+  'rows.c',
+  'scan.c',
+  'sheet.c',
+  'show.c',
+  'source.c',
+  'walk.c')

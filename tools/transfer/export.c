@@ -1,0 +1,174 @@
+/* ddbfs export */
+#include <csv.h>
+#include <errno.h>
+
+#include "engine/value/typed.h"
+#include "tools/cli/arguments.h"
+#include "tools/transfer/sheet.h"
+
+enum { REMOTE_SEGMENTS = 4 };
+
+struct export {
+    struct scan scan;
+    struct buf text, guarded;
+    bool started; /* an array */
+    bool out_of_memory;
+};
+
+static int print(const char *before, struct slice text, const char *after, struct error *err) {
+    fputs(before, stdout);
+    if (text.size)
+        fwrite(text.data, 1, text.size, stdout);
+    fputs(after, stdout);
+    return ferror(stdout) ? error_set_errno(err, errno, "cannot write the export") : OK;
+}
+
+static int print_line(void *context, struct slice line, struct error *err) {
+    (void)context;
+    return print("", line, "\n", err);
+}
+
+static int export_jsonl(struct export *export, struct error *err) {
+    return scan_lines(&export->scan, print_line, export, err);
+}
+
+static int print_element(void *context, struct slice line, struct error *err) {
+    struct export *export = context;
+    const char *before = export->started ? ",\n" : "[\n";
+    export->started = true;
+    return print(before, line, "", err);
+}
+
+static int export_json(struct export *export, struct error *err) {
+    TRY(scan_lines(&export->scan, print_element, export, err));
+    return print(export->started ? "\n" : "[", SLICE("]"), "\n", err);
+}
+
+static int print_typed(void *context, struct slice line, struct error *err) {
+    struct export *export = context;
+    struct value item;
+    TRY(scan_parse(&export->scan, line, &item, err));
+    buf_clear(&export->text);
+    typed_add_item(&export->text, item);
+    TRY(buf_status(&export->text, err));
+    return print("{\"Item\":", buf_slice(&export->text), "}\n", err);
+}
+
+static int export_dynamodb(struct export *export, struct error *err) {
+    return scan_lines(&export->scan, print_typed, export, err);
+}
+
+static bool is_among(char byte, const char *bytes) {
+    return byte && strchr(bytes, byte);
+}
+
+static bool looks_like_formula(struct slice text) {
+    while (slice_starts(text, SLICE(" ")))
+        text = slice_after(text, 1);
+    return text.size && is_among(text.data[0], "=+-@\t\r\n");
+}
+
+/* A cell is quoted for any program's separator, lest a formula hide behind one. */
+static bool needs_quotes(struct slice text) {
+    for (size_t i = 0; i < text.size; i++)
+        if (is_among(text.data[i], "\",;|\t\r\n"))
+            return true;
+    return slice_starts(text, SLICE(" ")) || slice_ends(text, SLICE(" "));
+}
+
+static void print_cell(struct export *export, struct value cell, bool last) {
+    struct slice text = cell_text(&export->text, cell.type == VALUE_NULL ? NO_VALUE : cell);
+    if (cell.type != VALUE_N && looks_like_formula(text)) {
+        buf_clear(&export->guarded);
+        buf_add_byte(&export->guarded, '\'');
+        buf_add_slice(&export->guarded, text);
+        text = buf_slice(&export->guarded);
+    }
+    if (needs_quotes(text))
+        csv_fwrite(stdout, text.data, text.size);
+    else if (text.size)
+        fwrite(text.data, 1, text.size, stdout);
+    putchar(last ? '\n' : ',');
+    export->out_of_memory |= export->text.failed || export->guarded.failed;
+}
+
+static void print_row(void *export, const struct sheet *sheet) {
+    for (size_t i = 0; i < sheet->column_count; i++)
+        print_cell(export, sheet->columns[i].cell, i + 1 == sheet->column_count);
+}
+
+static int export_csv(struct export *export, struct error *err) {
+    CLEANUP(sheet_free) struct sheet sheet = {0};
+    TRY(sheet_gather(&sheet, &export->scan, UINT64_MAX, err));
+    for (size_t i = 0; i < sheet.column_count; i++)
+        sheet.columns[i].cell = (struct value){VALUE_S, sheet.columns[i].name};
+    print_row(export, &sheet);
+    TRY(sheet_each_row(&sheet, print_row, export, err));
+    return export->out_of_memory ? FAIL_NO_MEMORY(err) : OK;
+}
+
+static const struct format {
+    const char *name;
+    int (*write)(struct export *export, struct error *err);
+} formats[] = {
+    {"jsonl", export_jsonl},
+    {"json", export_json},
+    {"dynamodb", export_dynamodb},
+    {"csv", export_csv},
+};
+
+static const struct format *format_named(const char *name) {
+    for (size_t i = 0; i < COUNT_OF(formats); i++)
+        if (!name || strcmp(name, formats[i].name) == 0)
+            return &formats[i];
+    return NULL;
+}
+
+static void export_free(struct export *export) {
+    scan_free(&export->scan);
+    buf_free(&export->text);
+    buf_free(&export->guarded);
+}
+
+static int run_export(const struct arguments *arguments) {
+    struct error err;
+    const char *name = flag_value(arguments, "format");
+    const struct format *format = format_named(name);
+    if (!format)
+        return report_usage(arguments, "--format takes jsonl, json, dynamodb or csv, not '%s'",
+                            name);
+    uint64_t segments = 0;
+    const char *count = flag_value(arguments, "segments");
+    if (count && parse_count("--segments", count, 1, SEGMENT_LIMIT, &segments, &err))
+        return report_usage(arguments, "%s", err.message);
+
+    CLEANUP(export_free) struct export export = {0};
+    if (scan_open(&export.scan, operand(arguments, 0), &err))
+        return report_error(&err);
+    const struct place *place = &export.scan.place;
+    if (segments > 1 && place->below[0])
+        return report_usage(arguments, "--segments is for a whole table");
+    export.scan.segments = !count && place->remote && !place->below[0] ? REMOTE_SEGMENTS : segments;
+    static char buffer[256 * 1024];
+    setvbuf(stdout, buffer, _IOFBF, sizeof buffer);
+    return format->write(&export, &err) ? report_error(&err) : EXIT_SUCCESS;
+}
+
+const struct command export_command = {
+    .name = "export",
+    .usage = "[--format FORMAT] PATH",
+    .summary = "Write a table, a query or an index to standard output",
+    .examples = "ddbfs export mnt/books > books.jsonl\n"
+                "ddbfs export mnt/movies/1992/A..L --format csv > 1992.csv\n"
+                "ddbfs export mnt/books --format dynamodb | gzip > books.json.gz",
+    .flags =
+        (const struct flag[]){
+            {"format", 0, "jsonl|json|dynamodb|csv", "the form to write (default jsonl)"},
+            {"segments", 0, "COUNT",
+             "scan a table in this many parts at once (default 1, or 4 for a service)"},
+            {0},
+        },
+    .min_operands = 1,
+    .max_operands = 1,
+    .run = run_export,
+};

@@ -1,0 +1,116 @@
+#include "tools/transfer/files.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "tools/cli/command.h"
+
+enum { READ_SIZE = 512 * 1024 };
+
+const char *join_path(struct buf *path, const char *directory, const char *name) {
+    buf_clear(path);
+    buf_printf(path, "%s/%s", directory, name);
+    return buf_text(path);
+}
+
+static void close_descriptor(const int *fd) {
+    if (*fd >= 0)
+        close(*fd);
+}
+
+/* Appends what one read() gives. */
+static int read_more(int fd, const char *path, struct buf *text, bool *ended, struct error *err) {
+    if (!buf_reserve(text, READ_SIZE))
+        return FAIL_NO_MEMORY(err);
+    ssize_t size = read(fd, text->data + text->size, READ_SIZE);
+    if (size < 0)
+        return explain_failure(path, errno, err);
+    text->size += size;
+    *ended = size == 0;
+    return OK;
+}
+
+int file_read(const char *path, struct buf *text, struct error *err) {
+    CLEANUP(close_descriptor) int fd = open(path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return explain_failure(path, errno, err);
+    buf_clear(text);
+    for (bool ended = false; !ended;)
+        TRY(read_more(fd, path, text, &ended, err));
+    return OK;
+}
+
+int write_fully(int fd, struct slice bytes) {
+    while (bytes.size) {
+        ssize_t size = write(fd, bytes.data, bytes.size);
+        if (size < 0)
+            return errno;
+        bytes = slice_after(bytes, size);
+    }
+    return 0;
+}
+
+int file_write(const char *path, struct slice text, struct error *err) {
+    int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
+    int failure = fd < 0 ? errno : write_fully(fd, text);
+    if (fd >= 0 && close(fd) < 0 && !failure)
+        failure = errno;
+    return failure ? explain_failure(path, failure, err) : OK;
+}
+
+int file_each_line(const char *path, line_visitor *visit, void *context, struct error *err) {
+    CLEANUP(close_descriptor) int fd = open(path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return explain_failure(path, errno, err);
+    AUTO_BUF text = {0};
+    for (bool ended = false; !ended;) {
+        TRY(read_more(fd, path, &text, &ended, err));
+        struct slice rest = buf_slice(&text);
+        for (const char *end; (end = memchr(rest.data, '\n', rest.size));) {
+            struct slice line = {rest.data, end - rest.data};
+            int status = visit(context, line, err);
+            if (status)
+                return status == ENOUGH ? OK : status;
+            rest = slice_after(rest, line.size + 1);
+        }
+        memmove(text.data, rest.data, rest.size);
+        text.size = rest.size;
+    }
+    return text.size ? FAIL(err, ERR_IO, "%s ends in the middle of a line", path) : OK;
+}
+
+static int fail_spool(struct error *err) {
+    return error_set_errno(err, errno, "cannot use a temporary file in " P_tmpdir);
+}
+
+int spool_add(struct spool *spool, struct slice record, struct error *err) {
+    if (!spool->file)
+        spool->file = tmpfile();
+    if (!spool->file || !fwrite(&record.size, sizeof record.size, 1, spool->file) ||
+        (record.size && !fwrite(record.data, record.size, 1, spool->file)))
+        return fail_spool(err);
+    return OK;
+}
+
+int spool_rewind(struct spool *spool, struct error *err) {
+    return spool->file && fseek(spool->file, 0, SEEK_SET) < 0 ? fail_spool(err) : OK;
+}
+
+int spool_take(struct spool *spool, struct slice *record, struct error *err) {
+    size_t size;
+    if (!fread(&size, sizeof size, 1, spool->file))
+        return fail_spool(err);
+    if (!buf_reserve(&spool->record, size))
+        return FAIL_NO_MEMORY(err);
+    if (size && !fread(spool->record.data, size, 1, spool->file))
+        return fail_spool(err);
+    *record = (struct slice){spool->record.data, size};
+    return OK;
+}
+
+void spool_free(struct spool *spool) {
+    if (spool->file)
+        fclose(spool->file);
+    buf_free(&spool->record);
+}

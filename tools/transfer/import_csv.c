@@ -1,0 +1,249 @@
+/* CSV and TSV. The header is the first line that names the table's keys, and the separator is the
+ * one that splits it so. */
+#include <csv.h>
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "tools/transfer/import.h"
+#include "tools/transfer/rows.h"
+
+#define SEPARATORS "\t,;|"
+enum { HEADER_SEARCH_LINES = 50, ROW_LIMIT = 4 * 1024 * 1024 };
+
+struct dialect {
+    char separator;
+    bool padded; /* the spaces around a cell are no part of it */
+};
+
+/* Splits lines into a row. */
+struct splitter {
+    struct csv_parser parser;
+    struct buf row;
+    bool whole;
+};
+
+static void add_cell(void *data, size_t size, void *context) {
+    struct splitter *splitter = context;
+    list_add(&splitter->row, (struct value){VALUE_S, {data, size}});
+}
+
+static void end_row(int terminator, void *context) {
+    (void)terminator;
+    ((struct splitter *)context)->whole = true;
+}
+
+static int is_padding(unsigned char byte) {
+    return byte == ' ';
+}
+
+static int is_never_padding(unsigned char byte) {
+    (void)byte;
+    return false;
+}
+
+static void splitter_start(struct splitter *splitter, struct dialect dialect) {
+    csv_free(&splitter->parser);
+    csv_init(&splitter->parser, CSV_STRICT | CSV_REPALL_NL);
+    csv_set_delim(&splitter->parser, dialect.separator);
+    csv_set_space_func(&splitter->parser, dialect.padded ? is_padding : is_never_padding);
+    csv_set_blk_size(&splitter->parser, 64 * 1024);
+    buf_clear(&splitter->row);
+    splitter->whole = false;
+}
+
+static void splitter_free(struct splitter *splitter) {
+    csv_free(&splitter->parser);
+    buf_free(&splitter->row);
+}
+
+/* A quote inside a cell that does not start with one, as in  5" disk , is text. */
+static int splitter_feed(struct splitter *splitter, struct slice text, struct error *err) {
+    struct csv_parser *parser = &splitter->parser;
+    while ((text = slice_after(
+                text, csv_parse(parser, text.data, text.size, add_cell, end_row, splitter)))
+               .size) {
+        if (csv_error(parser) != CSV_EPARSE)
+            return FAIL_NO_MEMORY(err);
+        if (parser->quoted)
+            return FAIL(err, ERR_VALIDATION,
+                        "text follows the closing quote of a cell; a quote inside one is written "
+                        "twice");
+        csv_set_opts(parser, CSV_REPALL_NL);
+        csv_parse(parser, text.data, 1, add_cell, end_row, splitter);
+        csv_set_opts(parser, CSV_STRICT | CSV_REPALL_NL);
+        text = slice_after(text, 1);
+    }
+    return buf_status(&splitter->row, err);
+}
+
+struct reading {
+    struct import *import;
+    struct splitter splitter;
+    struct dialect dialect;
+    struct columns columns;
+    uint64_t line; /* the source counts only line feeds */
+};
+
+/* The next line and its end, which is LF, CRLF or CR. Both are empty at the end of the file. */
+static int peek_line(struct source *source, struct slice *text, struct slice *end,
+                     struct error *err) {
+    for (size_t size = 0;;) {
+        TRY(source_fill(source, size + 2, err));
+        struct slice rest = source_rest(source);
+        while (size < rest.size && rest.data[size] != '\n' && rest.data[size] != '\r')
+            size++;
+        if (size > ROW_LIMIT)
+            return FAIL(err, ERR_LIMIT, "a line is longer than 4 MiB");
+        if (size + 2 <= rest.size || source->ended) {
+            *text = (struct slice){rest.data, size};
+            *end = slice_after(rest, size);
+            end->size = slice_starts(*end, SLICE("\r\n")) ? 2 : end->size > 0;
+            return OK;
+        }
+    }
+}
+
+static void take_line(struct reading *reading, struct slice text, struct slice end) {
+    source_take(&reading->import->source, text.size + end.size);
+    reading->line++;
+}
+
+/* Leaves the next row in the splitter, which is not `whole` at the end of the file. */
+static int read_row(struct reading *reading, struct error *err) {
+    struct splitter *splitter = &reading->splitter;
+    buf_clear(&splitter->row);
+    splitter->whole = false;
+    for (size_t size = 0; !splitter->whole;) {
+        struct slice text;
+        struct slice end;
+        TRY(peek_line(&reading->import->source, &text, &end, err));
+        if (!text.size && !end.size && !size)
+            return OK;
+        if ((!text.size && !end.size) || size > ROW_LIMIT)
+            return FAIL(err, ERR_LIMIT, "a cell opens with a quote that nothing closes");
+        take_line(reading, text, end);
+        size += text.size + end.size;
+        TRY(splitter_feed(splitter, text, err));
+        TRY(splitter_feed(splitter, end.size ? end : SLICE("\n"), err));
+    }
+    return OK;
+}
+
+/* Splits one line by itself; what cannot be split gives no cells. */
+static struct slice split_line(struct splitter *splitter, struct slice text, char separator) {
+    struct error ignored;
+    splitter_start(splitter, (struct dialect){separator, true});
+    if (splitter_feed(splitter, text, &ignored))
+        return (struct slice){0};
+    csv_fini(&splitter->parser, add_cell, end_row, splitter);
+    return buf_slice(&splitter->row);
+}
+
+static size_t cell_count(struct slice row) {
+    return value_count((struct value){VALUE_L, row});
+}
+
+static bool names_keys(struct slice row, const struct key_schema *keys) {
+    return row_has(row, keys->hash.name) && (!keys->sort.type || row_has(row, keys->sort.name));
+}
+
+/* The separator that makes `text` a header or, given `columns`, a row of them; 0 if none does. */
+static char find_separator(struct reading *reading, struct slice text, size_t columns) {
+    const struct key_schema *keys = &reading->import->loader.definition->keys;
+    char best = 0;
+    size_t most = 0;
+    for (const char *separator = SEPARATORS; *separator; separator++) {
+        struct slice row = split_line(&reading->splitter, text, *separator);
+        size_t count = cell_count(row);
+        if (columns > 1 && count == columns)
+            return *separator;
+        if (count > most && (columns || names_keys(row, keys))) {
+            best = count > 1 ? *separator : ',';
+            most = count;
+        }
+    }
+    return best;
+}
+
+static int fail_headless(const struct reading *reading, struct slice first, struct error *err) {
+    const struct key_schema *keys = &reading->import->loader.definition->keys;
+    error_set(
+        err, ERR_VALIDATION,
+        "the file is neither JSON nor CSV with a header that names %.*s%s%.*s; it starts: %.*s",
+        SLICE_ARG(keys->hash.name), keys->sort.type ? " and " : "", SLICE_ARG(keys->sort.name),
+        SLICE_ARG(first));
+    error_hint(err, "If it is CSV with no header, name its columns with --columns a,b,c.");
+    return ERR_VALIDATION;
+}
+
+/* Takes the lines before the header or, given `columns`, the first row, and learns the dialect. */
+static int find_start(struct reading *reading, size_t columns, struct error *err) {
+    AUTO_BUF title = {0};
+    struct slice text;
+    struct slice end;
+    for (;; take_line(reading, text, end)) {
+        TRY(peek_line(&reading->import->source, &text, &end, err));
+        bool ended = !text.size && !end.size;
+        if (!columns && (ended || reading->line > HEADER_SEARCH_LINES))
+            return fail_headless(reading, buf_slice(&title), err);
+        char separator = ended ? ',' : find_separator(reading, text, columns);
+        if (separator || (columns && cell_trim(text).size)) {
+            reading->dialect.separator = separator ? separator : ',';
+            break;
+        }
+        if (!title.size)
+            buf_add(&title, text.data, utf8_cut(text, 200));
+    }
+    if (title.size && !columns)
+        fprintf(stderr, "The header is on line %" PRIu64 "; what is above it is left out.\n",
+                reading->line);
+    const char padding[] = {reading->dialect.separator, ' '};
+    reading->dialect.padded = !columns && memmem(text.data, text.size, padding, sizeof padding);
+    splitter_start(&reading->splitter, reading->dialect);
+    return OK;
+}
+
+static int read_header(struct reading *reading, struct error *err) {
+    struct import *import = reading->import;
+    const struct definition *definition = import->loader.definition;
+    const char *given = flag_value(import->arguments, "columns");
+    if (given) {
+        struct slice header = split_line(&reading->splitter, slice_of(given), ',');
+        if (!names_keys(header, &definition->keys))
+            return FAIL(err, ERR_VALIDATION, "--columns must name the table's keys");
+        TRY(columns_set(&reading->columns, header, definition, import->arguments, err));
+        return find_start(reading, cell_count(header), err);
+    }
+    TRY(find_start(reading, 0, err));
+    uint64_t line = reading->line;
+    if (read_row(reading, err) || columns_set(&reading->columns, buf_slice(&reading->splitter.row),
+                                              definition, import->arguments, err))
+        return error_at_line(err, line);
+    return OK;
+}
+
+static int take_row(struct reading *reading, bool *ended, struct error *err) {
+    struct import *import = reading->import;
+    uint64_t line = reading->line;
+    int status = read_row(reading, err);
+    struct slice row = buf_slice(&reading->splitter.row);
+    *ended = !status && !reading->splitter.whole;
+    if (status)
+        splitter_start(&reading->splitter, reading->dialect);
+    else if (row_is_blank(row) || columns_match(&reading->columns, row))
+        return OK;
+    if (!status && !columns_read(&reading->columns, row, &import->scratch, err))
+        return loader_add_item(&import->loader, value_in(VALUE_M, &import->scratch), line, err);
+    error_at_line(err, line);
+    return loader_refuse(&import->loader, err);
+}
+
+int import_csv(struct import *import, struct error *err) {
+    struct reading reading = {.import = import, .line = 1};
+    int status = read_header(&reading, err);
+    for (bool ended = false; !status && !ended;)
+        status = take_row(&reading, &ended, err);
+    splitter_free(&reading.splitter);
+    columns_free(&reading.columns);
+    return status;
+}

@@ -1,0 +1,70 @@
+#include "tools/transfer/place.h"
+
+#include <errno.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "fs/path/name.h"
+#include "tools/cli/command.h"
+#include "tools/cli/mounts.h"
+#include "tools/transfer/files.h"
+
+#define SNAPSHOTS "/.snapshot/"
+
+static void copy_path(char to[PATH_MAX], const char *from, const char *end) {
+    snprintf(to, PATH_MAX, "%.*s", (int)(end - from), from);
+}
+
+int place_find(const char *path, struct place *place, struct error *err) {
+    struct mounted mount;
+    TRY(absolute_path(path, place->path, err));
+    if (!mounted_around(place->path, &mount)) {
+        error_set(err, ERR_NOT_FOUND, "%s is not in a ddbfs mount", path);
+        error_hint(err, "'findmnt -t fuse.ddbfs' lists the mounts; 'ddbfs mount' makes one.");
+        return ERR_NOT_FOUND;
+    }
+    const char *at = place->path + strlen(mount.directory);
+    if (slice_starts(slice_of(at), SLICE(SNAPSHOTS)))
+        at = strchrnul(at + strlen(SNAPSHOTS), '/');
+    copy_path(place->root, place->path, at);
+    at += *at == '/';
+    const char *end = strchrnul(at, '/');
+    copy_path(place->table, at, end);
+    copy_path(place->below, end + (*end == '/'), strchr(end, '\0'));
+
+    AUTO_BUF dropped = {0};
+    join_path(&dropped, mount.directory, ".dropped");
+    place->remote = access(buf_text(&dropped), F_OK) < 0 && errno == ENOENT;
+    return OK;
+}
+
+int place_find_in_table(const char *path, struct place *place, struct error *err) {
+    TRY(place_find(path, place, err));
+    if (!place->table[0] || place->table[0] == '.')
+        return FAIL(err, ERR_VALIDATION, "%s is not in a table; name one, as in %s/TABLE", path,
+                    place->root);
+    return OK;
+}
+
+int table_definition(const char *directory, struct buf *text, struct definition **definition,
+                     struct error *err) {
+    AUTO_BUF path = {0};
+    AUTO_BUF own_text = {0};
+    text = text ? text : &own_text;
+    *definition = NULL;
+    int status = file_read(join_path(&path, directory, DEFINITION_NAME), text, err);
+    if (status)
+        return status == ERR_NOT_FOUND ? OK : status;
+    return definition_parse(buf_slice(text), definition, err);
+}
+
+int table_make(const char *directory, struct slice text, struct error *err) {
+    bool made = mkdir(directory, 0777) == 0;
+    if (!made && errno != EEXIST)
+        return explain_failure(directory, errno, err);
+    AUTO_BUF path = {0};
+    int status = file_write(join_path(&path, directory, DEFINITION_NAME), text, err);
+    if (status && made)
+        rmdir(directory);
+    return status;
+}

@@ -1,0 +1,25 @@
+/* Where in a mount a command's path lies. */
+#pragma once
+
+#include <limits.h>
+
+#include "engine/table/definition.h"
+
+struct place {
+    char path[PATH_MAX];  /* absolute; it need not exist */
+    char root[PATH_MAX];  /* of the mount, or of a snapshot in it */
+    char table[PATH_MAX]; /* the name in `root` that the path goes through; "" at the root */
+    char below[PATH_MAX]; /* the rest of the path; "" at the table */
+    bool remote;
+};
+
+int place_find(const char *path, struct place *place, struct error *err);
+/* As place_find, but the root will not do. */
+int place_find_in_table(const char *path, struct place *place, struct error *err);
+
+/* `*definition` is NULL if there is no table in `directory`, or it is undefined. `text`, if not
+ * NULL, receives the file. */
+int table_definition(const char *directory, struct buf *text, struct definition **definition,
+                     struct error *err);
+/* Makes the table, or defines one that is undefined. */
+int table_make(const char *directory, struct slice text, struct error *err);

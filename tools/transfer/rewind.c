@@ -1,0 +1,177 @@
+/* ddbfs rewind. The whole plan is made, and checked, before anything changes. */
+#include <errno.h>
+#include <inttypes.h>
+#include <unistd.h>
+
+#include "fs/path/name.h"
+#include "tools/cli/command.h"
+#include "tools/cli/report.h"
+#include "tools/transfer/history.h"
+#include "tools/transfer/loader.h"
+
+struct rewind {
+    const char *operand;
+    struct place place;
+    struct buf directory; /* the table's */
+    struct buf records;   /* where its stream is: there, or in .dropped */
+    struct buf text;      /* its definition file */
+    struct definition *definition;
+    bool dropped;
+    struct history history;
+    uint64_t done; /* changes that have been made */
+};
+
+static int find_table(struct rewind *rewind, struct error *err) {
+    const struct place *place = &rewind->place;
+    join_path(&rewind->directory, place->root, place->table);
+    join_path(&rewind->records, place->root, place->table);
+    TRY(table_definition(buf_text(&rewind->records), &rewind->text, &rewind->definition, err));
+    if (!rewind->definition) {
+        rewind->dropped = true;
+        join_path(&rewind->records, place->root, ".dropped/");
+        buf_add_text(&rewind->records, place->table);
+        TRY(table_definition(buf_text(&rewind->records), &rewind->text, &rewind->definition, err));
+    }
+    if (!rewind->definition)
+        return FAIL(err, ERR_NOT_FOUND, "there is no table %s, and no dropped one with its records",
+                    place->table);
+    if (rewind->definition->stream == STREAM_OFF)
+        return FAIL(err, ERR_VALIDATION, "the table %s keeps no change records: its stream is off",
+                    place->table);
+    return OK;
+}
+
+static bool is_partition_or_item(const char *below, const struct key_schema *keys) {
+    const char *slash = strchr(below, '/');
+    const char *last = slash ? slash + 1 : below;
+    if (below[0] == '.' || last[0] == '.' || strchr(last, '/') || (slash && !keys->sort.type))
+        return false;
+    return (keys->sort.type && !slash) || slice_ends(slice_of(last), SLICE(ITEM_SUFFIX));
+}
+
+static int plan(struct rewind *rewind, struct error *err) {
+    const struct place *place = &rewind->place;
+    TRY(place_find_in_table(rewind->operand, &rewind->place, err));
+    TRY(find_table(rewind, err));
+    if (place->below[0] && !is_partition_or_item(place->below, &rewind->definition->keys))
+        return FAIL(err, ERR_VALIDATION, "%s is not a table, a partition or an item",
+                    rewind->operand);
+    rewind->history.place = place;
+    rewind->history.definition = rewind->definition;
+    TRY(history_read(&rewind->history, buf_text(&rewind->records), err));
+    if (place->below[0] && !rewind->history.place_is_known && access(place->path, F_OK) < 0)
+        return FAIL(err, ERR_NOT_FOUND, "%s does not exist, and did not then", rewind->operand);
+    return OK;
+}
+
+static int print_step(void *context, const char *path, struct value item, struct error *err) {
+    (void)context;
+    (void)err;
+    fputs(item.type ? "restore " : "remove  ", stdout);
+    print_plain(stdout, path);
+    putchar('\n');
+    return OK;
+}
+
+static int remove_item(void *context, const char *path, struct value item, struct error *err) {
+    (void)item;
+    struct rewind *rewind = context;
+    AUTO_BUF file = {0};
+    if (unlink(join_path(&file, rewind->place.root, path)) < 0 && errno != ENOENT)
+        return explain_failure(buf_text(&file), errno, err);
+    rewind->done++;
+    if (rewind->definition->keys.sort.type && !file.failed) {
+        *strrchr(file.data, '/') = '\0';
+        rmdir(file.data); /* only if that was its last entry */
+    }
+    return OK;
+}
+
+static int restore_item(void *loader, const char *path, struct value item, struct error *err) {
+    (void)path;
+    return loader_add_item(loader, item, 0, err);
+}
+
+/* Removals come first, since a mount that allows writes may refuse them. Items go back through
+ * .clobber, which keeps their versions and admits any that an index made since would not. */
+static int carry_out(struct rewind *rewind, struct error *err) {
+    if (rewind->dropped)
+        TRY(table_make(buf_text(&rewind->directory), buf_slice(&rewind->text), err));
+    CLEANUP(loader_free) struct loader loader = {.place = &rewind->place, .clobber = true};
+    TRY(loader_open(&loader, rewind->place.table, NULL, err));
+    int status = history_each_step(&rewind->history, STEP_REMOVE, remove_item, rewind, err);
+    if (!status)
+        status = history_each_step(&rewind->history, STEP_RESTORE, restore_item, &loader, err);
+    status = loader_close(&loader, status, err);
+    rewind->done += loader.loaded;
+    return status;
+}
+
+static int act(struct rewind *rewind, bool dry_run, struct error *err) {
+    struct history *history = &rewind->history;
+    uint64_t restored = history_count(history, STEP_RESTORE);
+    uint64_t removed = history_count(history, STEP_REMOVE);
+    if (!restored && !removed && !(rewind->dropped && !rewind->place.below[0])) {
+        puts("Nothing to rewind: the items are as they were.");
+        return OK;
+    }
+    if (dry_run) {
+        TRY(history_each_step(history, STEP_REMOVE, print_step, NULL, err));
+        TRY(history_each_step(history, STEP_RESTORE, print_step, NULL, err));
+    } else {
+        TRY(carry_out(rewind, err));
+    }
+    if (rewind->dropped)
+        printf("%s the table %s again.\n", dry_run ? "Would make" : "Made", rewind->place.table);
+    printf("%s %" PRIu64 " item%s and %s %" PRIu64 ".\n", dry_run ? "Would restore" : "Restored",
+           restored, restored == 1 ? "" : "s", dry_run ? "remove" : "removed", removed);
+    if (!dry_run)
+        printf("To undo this, rewind with --to %" PRIu64 "\n", history->last_seq);
+    return OK;
+}
+
+static void rewind_free(struct rewind *rewind) {
+    history_free(&rewind->history);
+    definition_free(&rewind->definition);
+    buf_free(&rewind->directory);
+    buf_free(&rewind->records);
+    buf_free(&rewind->text);
+}
+
+static int run_rewind(const struct arguments *arguments) {
+    struct error err;
+    CLEANUP(rewind_free) struct rewind rewind = {.operand = operand(arguments, 0)};
+    const char *to = flag_value(arguments, "to");
+    if (!to)
+        return report_usage(arguments, "--to must say how far back to go");
+    if (moment_parse(to, &rewind.history.moment, &err))
+        return report_usage(arguments, "%s", err.message);
+    if (!plan(&rewind, &err) && !act(&rewind, flag_value(arguments, "dry-run"), &err))
+        return EXIT_SUCCESS;
+    if (rewind.done)
+        error_hint(&err,
+                   "The rewind stopped after %" PRIu64 " changes. Going back to the same moment "
+                   "finishes it, and --to %" PRIu64 " undoes it.",
+                   rewind.done, rewind.history.last_seq);
+    else
+        error_hint(&err, "No item has been changed.");
+    return report_error(&err);
+}
+
+const struct command rewind_command = {
+    .name = "rewind",
+    .usage = "PATH --to TIME|SEQ [--dry-run]",
+    .summary = "Put a table, a partition or an item back as it was",
+    .examples = "ddbfs rewind mnt/books --to 10m --dry-run\n"
+                "ddbfs rewind mnt/books/fiction --to 2030-01-31T17:00:00Z\n"
+                "ddbfs rewind mnt/books/fiction/Dune.json --to 41",
+    .flags =
+        (const struct flag[]){
+            {"to", 0, "WHEN", "an age such as 10m, an ISO 8601 time, or the last seq to keep"},
+            {"dry-run", 'n', NULL, "list what would change, and change nothing"},
+            {0},
+        },
+    .min_operands = 1,
+    .max_operands = 1,
+    .run = run_rewind,
+};

@@ -1,0 +1,31 @@
+/* Rows of cells, as CSV holds them, and the items that they stand for. A row is the body of a list
+ * of strings. */
+#pragma once
+
+#include "engine/table/definition.h"
+#include "tools/cli/command.h"
+
+enum { COLUMN_LIMIT = 16384 }; /* that of spreadsheets */
+
+/* Reads "price:N". VALUE_NONE if `text` does not end in a type that a column can have. */
+enum value_type declared_type(const char *text, struct slice *column);
+
+/* The cell without the spaces around it. */
+struct slice cell_trim(struct slice cell);
+bool row_is_blank(struct slice row);
+bool row_has(struct slice row, struct slice name);
+
+/* All zero has no columns. */
+struct columns {
+    struct buf names;        /* a row */
+    enum value_type *types;  /* one for each name */
+    struct buf cell, member; /* working space */
+};
+
+/* Names come from `header`, and types from the table's keys and the --type flags. */
+int columns_set(struct columns *columns, struct slice header, const struct definition *definition,
+                const struct arguments *arguments, struct error *err);
+bool columns_match(const struct columns *columns, struct slice row);
+/* Replaces the contents of `body` with those of the row's item. */
+int columns_read(struct columns *columns, struct slice row, struct buf *body, struct error *err);
+void columns_free(struct columns *columns);

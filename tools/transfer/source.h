@@ -1,0 +1,35 @@
+/* A file that is being imported, gzipped or not, seen through a window that moves along it. */
+#pragma once
+
+#include <zlib.h>
+
+#include "index/base/bytes.h"
+
+struct source {
+    const char *name; /* for messages */
+    gzFile file;
+    uint64_t size; /* as stored; 0 if not known */
+    struct buf window;
+    size_t taken; /* from the window */
+    bool ended;   /* the window reaches the end of the file */
+    uint64_t line, column;
+};
+
+/* "-" is standard input. Skips a BOM, and refuses what is plainly not UTF-8 text. Close `source`
+ * also on failure. */
+int source_open(struct source *source, const char *path, struct error *err);
+void source_close(struct source *source);
+
+/* What has been read and not taken. Good until the next source_fill. */
+static inline struct slice source_rest(const struct source *source) {
+    return slice_after(buf_slice(&source->window), source->taken);
+}
+
+/* Reads until the rest holds `size` bytes, or the file ends. */
+int source_fill(struct source *source, size_t size, struct error *err);
+void source_take(struct source *source, size_t size);
+/* From 0 to 1; negative if the size is not known. */
+double source_progress(const struct source *source);
+
+/* Puts "line N: " before the message, and returns the status. */
+int error_at_line(struct error *err, uint64_t line);
