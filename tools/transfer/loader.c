@@ -139,27 +139,30 @@ static struct slice after_lines(struct slice text, uint64_t count) {
     return text;
 }
 
+/* All that follows a bad line in a write is dropped. Bad lines come in runs, so after one the
+ * writes start small again. */
 static int send_lines(struct loader *loader, struct slice lines, const uint64_t *origins,
                       size_t count, struct error *err) {
-    while (count) {
+    for (size_t step = count; count;) {
+        uint64_t done = step < count ? step : count;
+        struct slice part = {lines.data, lines.size - after_lines(lines, done).size};
         uint64_t failed = 0;
         struct error refusal = {.status = ERR_IO};
-        TRY(read_report(loader, write_fully(loader->fd, lines), &failed, &refusal, err));
-        if (!failed) {
-            loader->sent += count;
-            break;
+        TRY(read_report(loader, write_fully(loader->fd, part), &failed, &refusal, err));
+        if (failed) {
+            *err = refusal;
+            if (failed <= loader->sent || failed > loader->sent + done)
+                return err->status;
+            done = failed - loader->sent;
+            if (loader->source)
+                error_at_line(err, origins[done - 1]);
+            TRY(tolerate(loader, err));
         }
-        *err = refusal;
-        uint64_t done = failed - loader->sent;
-        if (!done || done > count)
-            return err->status;
-        if (loader->source)
-            error_at_line(err, origins[done - 1]);
-        TRY(tolerate(loader, err));
+        step = failed ? 1 : 2 * step;
         lines = after_lines(lines, done);
         origins += done;
         count -= done;
-        loader->sent = failed;
+        loader->sent += done;
     }
     return OK;
 }
