@@ -25,6 +25,8 @@ struct stream_span {
     uint64_t first, last;
     uint64_t start, end; /* the offsets of `first` and of the next record to come */
     int64_t time;        /* of the last record, or 0 */
+    /* Every change after this time is among the records kept; 0 if every change ever made is. */
+    int64_t since;
 };
 
 /* Works on a dropped table too, as does db_changes. */

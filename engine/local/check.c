@@ -1,0 +1,327 @@
+/* Verifies that what a store holds is what the write path would have made of its items. */
+#include <inttypes.h>
+#include <stdarg.h>
+#include <stdio.h>
+
+#include "engine/local/catalog.h"
+#include "engine/local/indexes.h"
+#include "engine/local/walk.h"
+
+enum { INDEX_LIMIT = LOCAL_INDEX_LIMIT + GLOBAL_INDEX_LIMIT + 1 };
+
+struct checker {
+    struct local *local;
+    void (*report)(void *context, const char *fault);
+    void *context;
+    struct check_totals *totals;
+    const struct local_table *table;          /* the one being checked, or NULL */
+    struct value item;                        /* likewise */
+    struct tally items, entries[INDEX_LIMIT]; /* what the table's items call for */
+    struct entry entry;
+    struct buf scratch;
+};
+
+/* Reports a fault, after the table and the key of the item that it is in. */
+__attribute__((format(printf, 2, 3))) static void fault(struct checker *checker, const char *format,
+                                                        ...) {
+    char what[1024];
+    va_list args;
+    va_start(args, format);
+    (void)vsnprintf(what, sizeof what, format, args);
+    va_end(args);
+    AUTO_BUF line = {0};
+    if (checker->table)
+        buf_printf(&line, "table %s: ", checker->table->shape.described->name);
+    if (checker->item.type) {
+        const struct definition *definition = definition_of(checker->table);
+        AUTO_BUF key = {0};
+        item_add_key(&key, definition, NULL, checker->item);
+        buf_add_text(&line, "item ");
+        text_add_line(&line, value_in(VALUE_M, &key), key_names_of(&definition->keys));
+        buf_add_text(&line, ": ");
+    }
+    buf_add_text(&line, what);
+    checker->totals->faults++;
+    checker->report(checker->context, line.failed ? what : buf_text(&line));
+}
+
+static const char *name_of(const struct local_index *index) {
+    return index->definition ? index->definition->name : "of expiry times";
+}
+
+/* ---- Items and their entries ---- */
+
+static void check_text(struct checker *checker, const struct row *row) {
+    struct key_names names = key_names_of(&definition_of(checker->table)->keys);
+    if (row->text_size != (row->text.size ? row->text.size : text_file_size(row->item, names)))
+        fault(checker, "its file size is wrong");
+    struct value parsed;
+    struct error err;
+    if (row->text.size &&
+        (text_parse(row->text, ITEM_RULES, &checker->scratch, &parsed, NULL, &err) ||
+         !value_equal(parsed, row->item)))
+        fault(checker, "its text is that of another item");
+}
+
+static int check_entry(struct checker *checker, size_t position, const struct row *row,
+                       struct error *err) {
+    const struct local_index *index = &checker->table->shape.indexes[position];
+    struct entry *entry = &checker->entry;
+    if (!entry_locate(entry, checker->table, index, row->item))
+        return OK;
+    entry_encode(entry, index, row);
+    TRY(buf_status(&entry->key, err));
+    TRY(buf_status(&entry->value, err));
+    struct slice stored;
+    TRY(store_get(checker->local->store, NULL, buf_slice(&entry->key), &stored, err));
+    if (!stored.data) {
+        fault(checker, "it is missing from the index %s", name_of(index));
+        return OK;
+    }
+    if (!slice_equal(stored, buf_slice(&entry->value)))
+        fault(checker, "its entry in the index %s is out of date", name_of(index));
+    checker->entries[position].items++;
+    checker->entries[position].bytes += entry->size;
+    return OK;
+}
+
+static int check_item(struct checker *checker, struct slice place, struct slice stored,
+                      struct error *err) {
+    const struct local_table *table = checker->table;
+    const struct definition *definition = definition_of(table);
+    struct row row;
+    uint64_t size;
+    struct error why;
+    checker->items.items++;
+    if (!definition || row_decode(stored, &row, &size, &why) || !value_well_formed(row.item)) {
+        fault(checker, "an item cannot be read");
+        return OK;
+    }
+    checker->items.bytes += item_size(row.item);
+    if (item_check(definition, row.item, true, &why)) {
+        fault(checker, "an item is not valid: %s", why.message);
+        return OK;
+    }
+    checker->item = row.item;
+    if (!slice_equal(place, key_of_row(&checker->scratch, table->id, definition, NULL, row.item)))
+        fault(checker, "it is stored under another key");
+    if (size != item_size(row.item))
+        fault(checker, "its size is wrong");
+    if (!row.revision || row.revision > checker->local->last_revision)
+        fault(checker, "its revision is one that was never given out");
+    check_text(checker, &row);
+    for (size_t i = 0; i < table->shape.index_count; i++) {
+        if (index_covers(&table->shape.indexes[i], place))
+            TRY(check_entry(checker, i, &row, err));
+    }
+    return OK;
+}
+
+static bool tally_equal(struct tally a, struct tally b) {
+    return a.items == b.items && a.bytes == b.bytes;
+}
+
+static int check_items(struct checker *checker, struct error *err) {
+    const struct local_table *table = checker->table;
+    checker->items = (struct tally){0};
+    memset(checker->entries, 0, sizeof checker->entries);
+    AUTO_WALK walk = walk_part(checker->local->store, NULL, table->id, PART_ROWS);
+    TRY(walk_start(&walk, err));
+    while (walk.more) {
+        TRY(check_item(checker, walk.key, walk.value, err));
+        checker->item = NO_VALUE;
+        TRY(walk_next(&walk, err));
+    }
+    checker->totals->items += checker->items.items;
+    if (!tally_equal(checker->items, table->tally))
+        fault(checker,
+              "it counts %" PRIu64 " items of %" PRIu64 " bytes, but holds %" PRIu64 " of %" PRIu64,
+              table->tally.items, table->tally.bytes, checker->items.items, checker->items.bytes);
+    return OK;
+}
+
+/* Every entry that an item calls for has been found, so any more belong to none. */
+static int check_index(struct checker *checker, size_t position, struct error *err) {
+    const struct local_index *index = &checker->table->shape.indexes[position];
+    struct tally found = checker->entries[position];
+    uint64_t count = 0;
+    AUTO_WALK walk = walk_part(checker->local->store, NULL, index->id, PART_ROWS);
+    TRY(walk_start(&walk, err));
+    for (; walk.more; count++)
+        TRY(walk_next(&walk, err));
+    if (index->definition)
+        checker->totals->index_entries += count;
+    if (count > found.items)
+        fault(checker, "the index %s has entries that belong to no item: %" PRIu64, name_of(index),
+              count - found.items);
+    if (!tally_equal(found, index->tally))
+        fault(checker, "the count of entries in the index %s is wrong", name_of(index));
+    return OK;
+}
+
+/* ---- Change records ---- */
+
+static bool record_sound(const struct change *record) {
+    const struct value maps[] = {record->key, record->old, record->new};
+    for (size_t i = 0; i < COUNT_OF(maps); i++) {
+        if (maps[i].type && !value_well_formed(maps[i]))
+            return false;
+    }
+    return !(record->event == CHANGE_INSERT && record->old.type) &&
+           !(record->event == CHANGE_REMOVE && record->new.type);
+}
+
+/* `next` holds the seq and the offset that the record should have, and the time it may not be
+ * before. It is moved on to the record after. */
+static void check_record(struct checker *checker, struct slice key, struct slice stored,
+                         struct change *next) {
+    struct change record;
+    uint64_t length;
+    struct error why;
+    checker->totals->records++;
+    if (record_decode(key, stored, &record, &length, &why) || !record_sound(&record)) {
+        fault(checker, "change record %" PRIu64 " cannot be read", next->seq++);
+        next->offset = UINT64_MAX;
+        return;
+    }
+    if (record.seq != next->seq)
+        fault(checker, "change record %" PRIu64 " stands where %" PRIu64 " should", record.seq,
+              next->seq);
+    else if (record.offset != next->offset && next->offset != UINT64_MAX)
+        fault(checker, "change record %" PRIu64 " has the wrong offset", record.seq);
+    if (length != checker->local->options.measure(&record))
+        fault(checker, "change record %" PRIu64 " has the wrong length", record.seq);
+    if (record.time < next->time)
+        fault(checker, "change record %" PRIu64 " is older than the one before", record.seq);
+    *next = (struct change){
+        .seq = record.seq + 1, .time = record.time, .offset = record.offset + length};
+}
+
+static int check_stream(struct checker *checker, const struct stream *stream, struct error *err) {
+    struct change next = {.seq = stream->span.first, .offset = stream->span.start};
+    AUTO_WALK walk = walk_part(checker->local->store, NULL, stream->id, PART_RECORDS);
+    TRY(walk_start(&walk, err));
+    while (walk.more) {
+        check_record(checker, walk.key, walk.value, &next);
+        TRY(walk_next(&walk, err));
+    }
+    return OK;
+}
+
+/* ---- Owners ---- */
+
+static int compare_ids(const void *a, const void *b) {
+    uint64_t first = *(const uint64_t *)a;
+    uint64_t second = *(const uint64_t *)b;
+    return (first > second) - (first < second);
+}
+
+static void add_id(struct buf *ids, uint64_t id) {
+    buf_add(ids, &id, sizeof id);
+}
+
+/* Collects the sorted ids of all that may own keys. */
+static int list_owners(const struct local *local, struct buf *ids, struct error *err) {
+    add_id(ids, OWNER_DATABASE);
+    for (size_t i = 0; i < local->table_count; i++) {
+        const struct local_table *table = local->tables[i];
+        if (!table->shape.described->dropped)
+            add_id(ids, table->id);
+        add_id(ids, table->stream->id);
+        for (size_t j = 0; j < table->shape.index_count; j++)
+            add_id(ids, table->shape.indexes[j].id);
+    }
+    AUTO_WALK garbage = walk_part(local->store, NULL, OWNER_DATABASE, PART_GARBAGE);
+    TRY(walk_start(&garbage, err));
+    while (garbage.more) {
+        struct slice rest = key_rest(garbage.key);
+        uint64_t id;
+        if (slice_take_be64(&rest, &id))
+            add_id(ids, id);
+        TRY(walk_next(&garbage, err));
+    }
+    TRY(buf_status(ids, err));
+    qsort(ids->data, ids->size / sizeof(uint64_t), sizeof(uint64_t), compare_ids);
+    return OK;
+}
+
+/* Skips from owner to owner through the whole store. */
+static int check_owners(struct checker *checker, struct error *err) {
+    AUTO_BUF ids = {0};
+    TRY(list_owners(checker->local, &ids, err));
+    struct buf *next = &checker->scratch;
+    CLEANUP(cursor_close) struct cursor *cursor = NULL;
+    TRY(cursor_open(checker->local->store, NULL, false, &cursor, err));
+    TRY(cursor_seek(cursor, SLICE("\0"), err));
+    for (struct slice key, value; cursor_entry(cursor, &key, &value);) {
+        struct slice rest = key;
+        uint64_t owner;
+        if (!slice_take_varint(&rest, &owner)) {
+            fault(checker, "a key has no owner");
+            TRY(cursor_next(cursor, err));
+            continue;
+        }
+        if (owner > checker->local->last_id ||
+            !bsearch(&owner, ids.data, ids.size / sizeof owner, sizeof owner, compare_ids))
+            fault(checker,
+                  "there are keys of owner %" PRIu64 ", which is no table, index or stream", owner);
+        buf_clear(next);
+        buf_add(next, key.data, key.size - rest.size - 1);
+        buf_add_byte(next, rest.data[-1] + 1);
+        TRY(buf_status(next, err));
+        TRY(cursor_seek(cursor, buf_slice(next), err));
+    }
+    return OK;
+}
+
+/* ---- The whole ---- */
+
+static int check_table(struct checker *checker, struct local_table *table, struct error *err) {
+    checker->table = table;
+    if (!table->shape.described->dropped) {
+        checker->totals->tables++;
+        TRY(check_items(checker, err));
+    }
+    for (size_t i = 0; i < table->shape.index_count; i++)
+        TRY(check_index(checker, i, err));
+    if (!table->stream->checked)
+        TRY(check_stream(checker, table->stream, err));
+    table->stream->checked = true;
+    checker->table = NULL;
+    return OK;
+}
+
+static int check_all(struct checker *checker, struct error *err) {
+
+    for (size_t i = 0; i < checker->local->table_count; i++)
+        TRY(check_table(checker, checker->local->tables[i], err));
+    return check_owners(checker, err);
+}
+
+/* This comes first, as plain reads may not survive a scrambled file. */
+static int check_store(const char *folder, struct error *err) {
+    struct store *store;
+    struct error ignored;
+    TRY(store_open(folder, &(struct store_options){.read_only = true}, &store, err));
+    int status = store_check(store, err);
+    store_close(store, &ignored);
+    return status;
+}
+
+int local_check(const char *folder, change_measure *measure,
+                void (*report)(void *context, const char *fault), void *context,
+                struct check_totals *totals, struct error *err) {
+    *totals = (struct check_totals){0};
+    TRY(check_store(folder, err));
+    struct db *db;
+    TRY(local_open(folder, &(struct local_options){.read_only = true, .measure = measure}, &db,
+                   err));
+    struct checker checker = {
+        .local = local_of(db), .report = report, .context = context, .totals = totals};
+    int status = check_all(&checker, err);
+    entry_free(&checker.entry);
+    buf_free(&checker.scratch);
+    struct error ignored; /* nothing was written */
+    db_close(db, &ignored);
+    return status;
+}

@@ -1,0 +1,169 @@
+#include "engine/local/layout.h"
+
+enum { RECORD_EXPIRED = 4 }; /* added to the event */
+
+struct slice key_of_part(struct buf *key, uint64_t owner, enum part part) {
+    buf_clear(key);
+    buf_add_varint(key, owner);
+    buf_add_byte(key, (int)part);
+    return buf_slice(key);
+}
+
+struct slice key_of_number(struct buf *key, uint64_t owner, enum part part, uint64_t number) {
+    key_of_part(key, owner, part);
+    buf_add_be64(key, number);
+    return buf_slice(key);
+}
+
+struct slice key_of_name(struct buf *key, uint64_t owner, enum part part, struct slice name) {
+    key_of_part(key, owner, part);
+    buf_add_slice(key, name);
+    return buf_slice(key);
+}
+
+/* Passes over no attribute, and over one that `index` has already put in the key. */
+static void add_attribute(struct buf *key, struct value item, struct slice name,
+                          const struct index_definition *index) {
+    if (!name.size || (index && (slice_equal(name, index->keys.hash.name) ||
+                                 slice_equal(name, index->keys.sort.name))))
+        return;
+    value_add_sortable(key, map_get(item, name));
+}
+
+static void add_schema(struct buf *key, struct value item, const struct key_schema *keys,
+                       const struct index_definition *index) {
+    add_attribute(key, item, keys->hash.name, index);
+    add_attribute(key, item, keys->sort.name, index);
+}
+
+void key_add_item(struct buf *key, const struct definition *definition, struct value item) {
+    add_schema(key, item, &definition->keys, NULL);
+}
+
+struct slice key_of_row(struct buf *key, uint64_t owner, const struct definition *definition,
+                        const struct index_definition *index, struct value item) {
+    key_of_part(key, owner, PART_ROWS);
+    if (index)
+        add_schema(key, item, &index->keys, NULL);
+    add_schema(key, item, &definition->keys, index);
+    return buf_slice(key);
+}
+
+struct slice key_rest(struct slice key) {
+    uint64_t owner;
+    return slice_take_varint(&key, &owner) && key.size ? slice_after(key, 1) : (struct slice){0};
+}
+
+/* ---- Fields ---- */
+
+void field_add_bytes(struct buf *out, struct slice bytes) {
+    buf_add_varint(out, bytes.size);
+    buf_add_slice(out, bytes);
+}
+
+uint64_t field_number(struct fields *fields) {
+    uint64_t number = 0;
+    if (!fields->bad && slice_take_varint(&fields->rest, &number))
+        return number;
+    fields->bad = true;
+    return 0;
+}
+
+struct slice field_bytes(struct fields *fields) {
+    uint64_t size = field_number(fields);
+    if (size > fields->rest.size) {
+        fields->bad = true;
+        size = 0;
+    }
+    struct slice bytes = {fields->rest.data, size};
+    fields->rest = slice_after(fields->rest, size);
+    return bytes;
+}
+
+int fields_status(const struct fields *fields, const char *what, struct error *err) {
+    if (!fields->bad)
+        return OK;
+    error_set(err, ERR_CORRUPT, "the store holds a damaged %s", what);
+    error_hint(err, "Unmount it and run ddbfs check.");
+    return ERR_CORRUPT;
+}
+
+/* No item is an empty map, since it has a key. */
+static struct value field_map(struct fields *fields) {
+    struct slice body = field_bytes(fields);
+    return body.size ? (struct value){VALUE_M, body} : NO_VALUE;
+}
+
+/* ---- Rows ---- */
+
+void row_encode(struct buf *out, const struct row *row, uint64_t size) {
+    const struct stamp *stamp = &row->stamp;
+    buf_add_varint(out, row->revision);
+    buf_add_varint(out, size);
+    buf_add_varint(out, row->text_size);
+    buf_add_varint(out, stamp->fields);
+    buf_add_varint(out, (uint64_t)stamp->time.tv_sec);
+    buf_add_varint(out, (uint64_t)stamp->time.tv_nsec);
+    if (stamp->fields & STAMP_MODE)
+        buf_add_varint(out, stamp->mode);
+    if (stamp->fields & STAMP_UID)
+        buf_add_varint(out, stamp->uid);
+    if (stamp->fields & STAMP_GID)
+        buf_add_varint(out, stamp->gid);
+    field_add_bytes(out, row->item.body);
+    buf_add_slice(out, row->text);
+}
+
+int row_decode(struct slice bytes, struct row *row, uint64_t *size, struct error *err) {
+    struct fields fields = {.rest = bytes};
+    struct stamp *stamp = &row->stamp;
+    row->revision = field_number(&fields);
+    *size = field_number(&fields);
+    row->text_size = field_number(&fields);
+    stamp->fields = (unsigned)field_number(&fields);
+    stamp->time.tv_sec = (time_t)field_number(&fields);
+    stamp->time.tv_nsec = (long)field_number(&fields);
+    stamp->mode = stamp->fields & STAMP_MODE ? (uint32_t)field_number(&fields) : 0;
+    stamp->uid = stamp->fields & STAMP_UID ? (uint32_t)field_number(&fields) : 0;
+    stamp->gid = stamp->fields & STAMP_GID ? (uint32_t)field_number(&fields) : 0;
+    row->item = field_map(&fields);
+    row->text = fields.rest;
+    fields.bad |= !row->item.type;
+    return fields_status(&fields, "row", err);
+}
+
+/* ---- Change records ---- */
+
+void record_encode(struct buf *out, const struct change *change, uint64_t length) {
+    buf_add_varint(out, change->event + (change->expired ? RECORD_EXPIRED : 0U));
+    buf_add_varint(out, (uint64_t)change->time);
+    buf_add_varint(out, change->offset);
+    buf_add_varint(out, length);
+    field_add_bytes(out, change->table);
+    field_add_bytes(out, change->key_names.hash);
+    field_add_bytes(out, change->key_names.sort);
+    field_add_bytes(out, change->key.body);
+    field_add_bytes(out, change->old.body);
+    field_add_bytes(out, change->new.body);
+}
+
+int record_decode(struct slice key, struct slice bytes, struct change *change, uint64_t *length,
+                  struct error *err) {
+    struct slice seq = key_rest(key);
+    struct fields fields = {.rest = bytes, .bad = !slice_take_be64(&seq, &change->seq)};
+    uint64_t event = field_number(&fields);
+    change->expired = event & RECORD_EXPIRED;
+    event &= ~(uint64_t)RECORD_EXPIRED;
+    change->event = (enum change_event)event;
+    change->time = (int64_t)field_number(&fields);
+    change->offset = field_number(&fields);
+    *length = field_number(&fields);
+    change->table = field_bytes(&fields);
+    change->key_names.hash = field_bytes(&fields);
+    change->key_names.sort = field_bytes(&fields);
+    change->key = field_map(&fields);
+    change->old = field_map(&fields);
+    change->new = field_map(&fields);
+    fields.bad |= event > CHANGE_REMOVE || !change->key.type;
+    return fields_status(&fields, "change record", err);
+}

@@ -1,0 +1,272 @@
+/* Change records: writing, reading and trimming them. */
+#include "engine/local/stream.h"
+
+#include <inttypes.h>
+
+#include "engine/local/catalog.h"
+#include "engine/local/operations.h"
+#include "engine/local/upkeep.h"
+#include "engine/local/walk.h"
+
+/* Records outstay their retention by a quarter, or this much, so that they go in bunches. */
+#define LONGEST_GRACE (60 * SECONDS)
+
+int stream_load(struct local *local, struct stream *stream, struct error *err) {
+    AUTO_BUF key = {0};
+    struct fields head = {0};
+    key_of_part(&key, stream->id, PART_HEAD);
+    TRY(buf_status(&key, err));
+    TRY(store_get(local->store, local->view, buf_slice(&key), &head.rest, err));
+    struct stream_span *span = &stream->span;
+    span->first = field_number(&head);
+    span->last = span->first - 1;
+    span->start = span->end = field_number(&head);
+    span->time = (int64_t)field_number(&head);
+    span->since = (int64_t)field_number(&head);
+    TRY(fields_status(&head, "stream", err));
+
+    AUTO_WALK walk = walk_part(local->store, local->view, stream->id, PART_RECORDS);
+    walk.reverse = true;
+    TRY(walk_start(&walk, err));
+    if (!walk.more)
+        return OK;
+    struct change last;
+    uint64_t length;
+    TRY(record_decode(walk.key, walk.value, &last, &length, err));
+    span->last = last.seq;
+    span->end = last.offset + length;
+    span->time = last.time;
+    return OK;
+}
+
+/* ---- Writing ---- */
+
+void stream_stage_head(struct local *local, const struct stream *stream,
+                       const struct stream_span *span) {
+    struct buf *head = commit_value(local);
+    buf_add_varint(head, span->first);
+    buf_add_varint(head, span->start);
+    buf_add_varint(head, (uint64_t)span->time);
+    buf_add_varint(head, (uint64_t)span->since);
+    key_of_part(&local->commit.key, stream->id, PART_HEAD);
+    commit_put(local, &local->commit.key, head);
+}
+
+static int64_t trim_time(const struct local *local, int64_t oldest) {
+    int64_t retention = local->options.retention;
+    int64_t grace = retention / 4 < LONGEST_GRACE ? retention / 4 : LONGEST_GRACE;
+    return time_after(time_after(oldest, retention), grace);
+}
+
+static enum change_event event_of(const struct item_change *change) {
+    if (!change->old->item.type)
+        return CHANGE_INSERT;
+    return change->new->item.type ? CHANGE_MODIFY : CHANGE_REMOVE;
+}
+
+void stream_stage(struct local *local, struct local_table *table,
+                  const struct item_change *change) {
+    const struct definition *definition = definition_of(table);
+    enum stream_view view = definition->stream;
+    if (view == STREAM_OFF)
+        return;
+    struct stream *stream = table->stream;
+    struct stream_span *span = &stream->staged;
+    int64_t now = clock_wall();
+    struct change record = {
+        .seq = span->last + 1,
+        .time = now > span->time ? now : span->time,
+        .event = event_of(change),
+        .expired = change->expired,
+        .table = slice_of(table->shape.described->name),
+        .key_names = key_names_of(&definition->keys),
+        .key = change->key,
+        .old = view == STREAM_BOTH || view == STREAM_OLD ? change->old->item : NO_VALUE,
+        .new = view == STREAM_BOTH || view == STREAM_NEW ? change->new->item : NO_VALUE,
+        .offset = span->end,
+    };
+    uint64_t length = local->options.measure(&record);
+    record_encode(commit_value(local), &record, length);
+    key_of_number(&local->commit.key, stream->id, PART_RECORDS, record.seq);
+    commit_put(local, &local->commit.key, &local->commit.value);
+    if (span->first > span->last) {
+        stream->oldest = record.time;
+        upkeep_by(local, trim_time(local, record.time));
+    }
+    span->last = record.seq;
+    span->end += length;
+    span->time = record.time;
+}
+
+/* ---- Trimming ---- */
+
+int64_t trim_due(const struct local *local, const struct local_table *table) {
+    const struct stream *stream = table->stream;
+    return stream->span.first > stream->span.last ? NEVER : trim_time(local, stream->oldest);
+}
+
+/* Moves the start of `span` over the records that it stages for deletion. `*oldest` receives the
+ * time of the first that is still to be kept, if it gets that far. */
+static int stage_trim(struct local *local, const struct stream *stream, struct stream_span *span,
+                      int64_t *oldest, struct error *err) {
+    int64_t horizon = clock_wall() - local->options.retention;
+    struct buf *key = &local->commit.key;
+    AUTO_WALK walk = walk_part(local->store, NULL, stream->id, PART_RECORDS);
+    key_of_number(key, stream->id, PART_RECORDS, span->first);
+    walk_from(&walk, EDGE_BEFORE, key);
+    TRY(walk_start(&walk, err));
+    for (size_t count = 1; walk.more; count++) {
+        struct change record;
+        uint64_t length;
+        TRY(record_decode(walk.key, walk.value, &record, &length, err));
+        if (record.time > horizon) {
+            *oldest = record.time;
+            break;
+        }
+        key_of_number(key, stream->id, PART_RECORDS, record.seq);
+        commit_delete(local, key);
+        span->first = record.seq + 1;
+        span->start = record.offset + length;
+        if (record.time > span->since)
+            span->since = record.time;
+        if (upkeep_slice_full(local, count))
+            break;
+        TRY(walk_next(&walk, err));
+    }
+    return OK;
+}
+
+int trim_slice(struct local *local, struct local_table *table, struct room *room,
+               struct error *err) {
+    struct stream *stream = table->stream;
+    struct stream_span span = stream->span;
+    int64_t oldest = stream->oldest;
+    TRY(stage_trim(local, stream, &span, &oldest, err));
+    if (span.first != stream->span.first)
+        stream_stage_head(local, stream, &span);
+    TRY(commit_apply(local, room, err));
+    stream->span = span;
+    stream->oldest = oldest;
+    return OK;
+}
+
+/* ---- Reading ---- */
+
+/* A dropped table's span ends where the table did, though another may have carried the stream on.
+ */
+static int find_stream(struct local *local, const struct table *handle, struct stream **stream,
+                       struct stream_span *span, struct error *err) {
+    const struct local_table *table = catalog_by_id(local, handle->id);
+    if (!table) {
+        table_missing(handle, err);
+        return ERR_NOT_FOUND;
+    }
+    *stream = table->stream;
+    *span = table->stream->span;
+    if (table->shape.described->dropped) {
+        const struct stream_span *final = &table->shape.final;
+        span->last = final->last;
+        span->end = final->end;
+        span->time = final->time;
+        if (span->first > final->last) {
+            span->first = final->last + 1;
+            span->start = final->end;
+        }
+    }
+    return OK;
+}
+
+int local_stream_span(struct db *db, const struct table *handle, struct stream_span *span,
+                      struct error *err) {
+    struct stream *stream;
+    return find_stream(local_of(db), handle, &stream, span, err);
+}
+
+/* The seq of the record that covers `offset`, which lies in `span`. */
+static int seq_at(struct local *local, uint64_t stream, struct stream_span span, uint64_t offset,
+                  uint64_t *seq, struct error *err) {
+    AUTO_BUF key = {0};
+    while (span.first < span.last) {
+        uint64_t middle = span.last - (span.last - span.first) / 2;
+        struct slice value;
+        struct change record;
+        uint64_t length;
+        key_of_number(&key, stream, PART_RECORDS, middle);
+        TRY(buf_status(&key, err));
+        TRY(store_get(local->store, local->view, buf_slice(&key), &value, err));
+        TRY(record_decode(buf_slice(&key), value, &record, &length, err));
+        if (record.offset <= offset)
+            span.first = middle;
+        else
+            span.last = middle - 1;
+    }
+    *seq = span.first;
+    return OK;
+}
+
+struct reading {
+    bool (*visit)(void *context, const struct change *change);
+    void *context;
+    uint64_t next; /* the seq to show next */
+    bool stopped;
+};
+
+static int show(struct local *local, uint64_t stream, uint64_t last, struct reading *reading,
+                struct error *err) {
+    AUTO_BUF key = {0};
+    AUTO_WALK walk = walk_part(local->store, local->view, stream, PART_RECORDS);
+    key_of_number(&key, stream, PART_RECORDS, reading->next);
+    walk_from(&walk, EDGE_BEFORE, &key);
+    TRY(walk_start(&walk, err));
+    while (reading->next <= last && !reading->stopped) {
+        struct change record;
+        uint64_t length;
+        if (walk.more)
+            TRY(record_decode(walk.key, walk.value, &record, &length, err));
+        if (!walk.more || record.seq != reading->next)
+            return FAIL(err, ERR_CORRUPT, "the store lacks change record %" PRIu64, reading->next);
+        reading->next++;
+        reading->stopped = !reading->visit(reading->context, &record);
+        TRY(walk_stroll(&walk, err));
+    }
+    return OK;
+}
+
+static int trimmed(const struct stream_span *span, struct error *err) {
+    return FAIL(err, ERR_TRIMMED, "the records before %" PRIu64 " are no longer kept", span->first);
+}
+
+/* Shows what is known to be on disk first, so that a reader of old records never waits for it. */
+int local_changes(struct db *db, const struct table *handle, enum change_position by,
+                  uint64_t position, bool (*visit)(void *context, const struct change *change),
+                  void *context, struct error *err) {
+    struct local *local = local_of(db);
+    struct reading reading = {.visit = visit, .context = context, .next = position};
+    struct stream *stream;
+    struct stream_span span;
+    TRY(find_stream(local, handle, &stream, &span, err));
+    if (position < (by == AT_SEQ ? span.first : span.start))
+        return trimmed(&span, err);
+    if (by == AT_OFFSET && position >= span.end)
+        return OK;
+    if (by == AT_OFFSET)
+        TRY(seq_at(local, stream->id, span, position, &reading.next, err));
+
+    uint64_t last = span.last;
+    uint64_t synced = 0;
+    while (reading.next <= last && !reading.stopped) {
+        TRY(find_stream(local, handle, &stream, &span, err));
+        if (reading.next < span.first)
+            return trimmed(&span, err);
+        if (synced > stream->durable)
+            stream->durable = synced;
+        if (reading.next <= stream->durable) {
+            TRY(show(local, stream->id, last < stream->durable ? last : stream->durable, &reading,
+                     err));
+        } else {
+            synced = stream->span.last;
+            TRY(store_sync(local->store, err));
+        }
+    }
+    return OK;
+}

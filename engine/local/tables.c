@@ -1,0 +1,285 @@
+/* Making, redefining and renaming tables. Each gives the table a new shape in one commit. */
+#include <stdio.h>
+
+#include "engine/local/catalog.h"
+#include "engine/local/commit.h"
+#include "engine/local/indexes.h"
+#include "engine/local/lag.h"
+#include "engine/local/operations.h"
+#include "engine/local/plan.h"
+#include "engine/local/stream.h"
+#include "engine/local/upkeep.h"
+
+enum { TABLE_LIMIT = 10000 };
+
+/* ---- Shapes ---- */
+
+static bool same_keys(const struct definition *a, const struct definition *b) {
+    return a && b && key_schema_equal(&a->keys, &b->keys);
+}
+
+static bool has_local_indexes_of(const struct definition *a, const struct definition *b) {
+    for (size_t i = 0; i < b->index_count; i++) {
+        const struct index_definition *index = &b->indexes[i];
+        const struct index_definition *other = definition_index(a, slice_of(index->name));
+        if (index->local && (!other || !index_definition_equal(index, other)))
+            return false;
+    }
+    return true;
+}
+
+/* Whether the change is one that only an empty table can have. */
+static bool needs_empty(const struct definition *old, const struct definition *new) {
+    return old && new &&
+           (!same_keys(old, new) || !has_local_indexes_of(old, new) ||
+            !has_local_indexes_of(new, old));
+}
+
+static int check_empty(const struct local_table *table, const struct definition *definition,
+                       struct error *err) {
+    if (!table->tally.items)
+        return OK;
+    error_set(err, ERR_VALIDATION, "the %s of a table that has items cannot change",
+              same_keys(definition_of(table), definition) ? "local indexes" : "keys");
+    error_hint(err, "Make another table and import the items there.");
+    return ERR_VALIDATION;
+}
+
+/* The index of `from` whose entries are those that `index` of `to` needs, or NULL. */
+static struct local_index *counterpart(const struct shape *from, const struct shape *to,
+                                       const struct local_index *index) {
+    if (!from->index_count || !to->described->definition)
+        return NULL;
+    const struct definition *a = from->described->definition;
+    const struct definition *b = to->described->definition;
+    if (!same_keys(a, b) || (!index->definition && !slice_equal(a->ttl, b->ttl)))
+        return NULL;
+    return shape_index(from, index->definition);
+}
+
+/* Gives each index of `next` the state of its counterpart, or a new id and a backfill. */
+static int carry_indexes(struct local *local, const struct local_table *table, struct shape *next,
+                         struct error *err) {
+    TRY(shape_make_indexes(next, err));
+    for (size_t i = 0; i < next->index_count; i++) {
+        struct local_index *index = &next->indexes[i];
+        const struct index_definition *definition = index->definition;
+        const struct local_index *kept = counterpart(&table->shape, next, index);
+        if (!kept) {
+            index->id = ++local->last_id;
+            index->backfilling = table->tally.items != 0;
+            continue;
+        }
+        *index = *kept;
+        index->definition = definition;
+        index->progress = (struct buf){0};
+        buf_add_slice(&index->progress, buf_slice(&kept->progress));
+        TRY(buf_status(&index->progress, err));
+    }
+    return OK;
+}
+
+static bool is_unrecorded(const struct table *described) {
+    return described->definition && described->definition->stream == STREAM_OFF;
+}
+
+static void stage_shape(struct local *local, struct local_table *table, const struct shape *old) {
+    const struct shape *shape = &table->shape;
+    for (size_t i = 0; i < old->index_count; i++) {
+        if (!counterpart(shape, old, &old->indexes[i]))
+            commit_discard(local, old->indexes[i].id);
+    }
+    for (size_t i = 0; i < shape->index_count; i++) {
+        if (shape->indexes[i].backfilling)
+            index_stage_progress(local, &shape->indexes[i], &shape->indexes[i].progress);
+    }
+    commit_touch(local, table);
+    if (old->described && is_unrecorded(old->described) && !is_unrecorded(shape->described))
+        table->stream->staged.since = clock_wall();
+    stream_stage_head(local, table->stream, &table->stream->staged);
+    catalog_stage_table(local, table);
+}
+
+/* Commits `described` and `plan` together. `table` has no shape yet if it is new. */
+static int install(struct local *local, struct local_table *table, struct table *described,
+                   struct plan *plan, const void *origin, struct error *err) {
+    CLEANUP(shape_free) struct shape spare = {.described = table_retain(described)};
+    TRY(carry_indexes(local, table, &spare, err));
+    struct shape old = table->shape;
+    table->shape = spare;
+    stage_shape(local, table, &old);
+    int status = plan_apply(plan, table, err);
+    if (status) {
+        table->shape = old;
+        return status;
+    }
+    spare = old;
+    if (old.described) {
+        catalog_remove(local, table);
+        if (old.described->definition &&
+            !same_keys(old.described->definition, described->definition))
+            table->keyed_at = lag_cut(local);
+    }
+    catalog_add(local, table);
+    table->stream->taken = true;
+    upkeep_by(local, 0);
+    task_wake(&local->backfilled);
+    db_notice_table(&local->db, origin, old.described, described);
+    plan_announce(plan);
+    return OK;
+}
+
+/* ---- What goes in with a change ---- */
+
+static int plan_items(struct plan *plan, struct local_table *table,
+                      const struct definition *definition, struct error *err) {
+    for (size_t i = 0; i < plan->capacity; i++) {
+        plan->locks[i].table = table->id;
+        int status = plan_add(plan, table, definition, err);
+        if (!status && !key_try_lock(&plan->local->db, &plan->locks[i]))
+            status = FAIL(err, ERR_VALIDATION, "another file holds an item with the same key");
+        if (status) {
+            status = plan_refuse(plan, err);
+            plan->write->done = i;
+            return status;
+        }
+    }
+    return OK;
+}
+
+/* Plans `with`, and reserves log space for it and for `described`. May wait. */
+static int prepare(struct local *local, struct local_table *table, const struct table *described,
+                   struct write *with, struct plan **plan, struct error *err) {
+    bool first = described->definition && (!table->shape.described || !definition_of(table));
+    if (with->action_count && !first)
+        return FAIL(err, ERR_CONFLICT, "items go in only with a table's first definition");
+    with->done = 0;
+    *plan = plan_new(local, with, with->action_count);
+    if (!*plan)
+        return FAIL_NO_MEMORY(err);
+    TRY(plan_items(*plan, table, described->definition, err));
+    return plan_reserve(*plan, catalog_log_bytes(described), err);
+}
+
+static int check_name_free(const struct local *local, struct slice name, struct error *err) {
+    if (catalog_by_name(local, name, false))
+        return FAIL(err, ERR_IN_USE, "Table already exists: %.*s", SLICE_ARG(name));
+    return OK;
+}
+
+static void set_name(struct table *described, struct slice name) {
+    (void)snprintf(described->name, sizeof described->name, "%.*s", SLICE_ARG(name));
+}
+
+/* ---- Making ---- */
+
+/* A table goes on with the stream of the dropped one of its name, unless another table has done so
+ * and been renamed, or changes went unrecorded. Failing that, it goes on with the numbers. */
+static int give_stream(struct local *local, struct local_table *table, struct slice name,
+                       struct error *err) {
+    const struct local_table *dropped = catalog_by_name(local, name, true);
+    if (dropped && !dropped->stream->taken && !is_unrecorded(dropped->shape.described) &&
+        dropped->stream->span.last == dropped->shape.final.last)
+        return catalog_attach_stream(local, table, dropped->stream->id, err);
+    AUTO_BUF key = {0};
+    struct fields fields = {0};
+    key_of_name(&key, OWNER_DATABASE, PART_LAST_SEQ, name);
+    TRY(buf_status(&key, err));
+    TRY(store_get(local->store, NULL, buf_slice(&key), &fields.rest, err));
+    uint64_t last = field_number(&fields);
+    TRY(catalog_attach_stream(local, table, ++local->last_id, err));
+    table->stream->span = (struct stream_span){
+        .first = last + 1, .last = last, .since = last || dropped ? clock_wall() : 0};
+    return OK;
+}
+
+static int create(struct local *local, struct local_table *table, struct table *described,
+                  const struct table_change *change, struct error *err) {
+    struct slice name = slice_of(described->name);
+    struct write nothing = {0};
+    AUTO_PLAN *plan = NULL;
+    TRY(prepare(local, table, described, change->with ? change->with : &nothing, &plan, err));
+    TRY(check_name_free(local, name, err));
+    if (catalog_position(local, SLICE(""), true) >= TABLE_LIMIT)
+        return FAIL(err, ERR_LIMIT, "Subscriber limit exceeded: a store holds at most %d tables",
+                    TABLE_LIMIT);
+    TRY(catalog_grow(local, err));
+    TRY(give_stream(local, table, name, err));
+    described->first_seq = table->stream->span.last + 1;
+    return install(local, table, described, plan, change->origin, err);
+}
+
+int local_create_table(struct db *db, struct slice name, const struct table_change *change,
+                       struct table **created, struct error *err) {
+    struct local *local = local_of(db);
+    TRY(check_name_free(local, name, err));
+    int64_t now = clock_wall();
+    struct table model = {.id = ++local->last_id, .created = now, .changed = now};
+    set_name(&model, name);
+    AUTO_TABLE *described = NULL;
+    TRY(table_derive(&model, change, &described, err));
+    struct local_table *table = calloc(1, sizeof *table);
+    if (!table)
+        return FAIL_NO_MEMORY(err);
+    table->id = model.id;
+    int status = create(local, table, described, change, err);
+    if (status) {
+        catalog_free_table(local, table);
+        return status;
+    }
+    TRY(commit_acknowledge(local, err));
+    *created = table_retain(described);
+    return OK;
+}
+
+/* ---- Changing ---- */
+
+static int change_locked(struct local *local, struct local_table *table,
+                         const struct table_change *change, bool dry_run, struct error *err) {
+    bool only_empty = needs_empty(definition_of(table), change->definition);
+    if (only_empty)
+        TRY(check_empty(table, change->definition, err));
+    AUTO_TABLE *described = NULL;
+    TRY(table_derive(table->shape.described, change, &described, err));
+    struct write nothing = {0};
+    AUTO_PLAN *plan = NULL;
+    TRY(prepare(local, table, described, change->with ? change->with : &nothing, &plan, err));
+    if (dry_run)
+        return OK;
+    if (only_empty) {
+        TRY(catalog_await_writers(table, err));
+        TRY(check_empty(table, change->definition, err));
+    }
+    return install(local, table, described, plan, change->origin, err);
+}
+
+int local_change_table(struct db *db, const struct table *handle, const struct table_change *change,
+                       bool dry_run, struct error *err) {
+    struct local *local = local_of(db);
+    CLEANUP(catalog_unlock) struct table_lock lock = {0};
+    struct local_table *table;
+    TRY(catalog_lock(local, handle, &lock, &table, err));
+    TRY(change_locked(local, table, change, dry_run, err));
+    catalog_unlock(&lock);
+    return dry_run ? OK : commit_acknowledge(local, err);
+}
+
+int local_rename_table(struct db *db, const struct table *handle, struct slice name,
+                       const void *origin, struct error *err) {
+    struct local *local = local_of(db);
+    CLEANUP(catalog_unlock) struct table_lock lock = {0};
+    struct local_table *table;
+    TRY(catalog_lock(local, handle, &lock, &table, err));
+    if (catalog_by_name(local, name, false) == table)
+        return OK;
+    AUTO_TABLE *described = NULL;
+    TRY(table_derive(table->shape.described, NULL, &described, err));
+    set_name(described, name);
+    struct write nothing = {0};
+    AUTO_PLAN *plan = NULL;
+    TRY(prepare(local, table, described, &nothing, &plan, err));
+    TRY(check_name_free(local, name, err));
+    TRY(install(local, table, described, plan, origin, err));
+    catalog_unlock(&lock);
+    return commit_acknowledge(local, err);
+}
