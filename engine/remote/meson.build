@@ -1,2 +1,8 @@
 engine_sources += files(
-  'credentials.c', 'endpoint.c', 'http.c', 'ini.c', 'process.c', 'profile.c', 'service.c')
+  # Reaching the service
+  'credentials.c', 'endpoint.c', 'http.c', 'ini.c', 'process.c', 'profile.c', 'service.c',
+  # What a mount keeps
+  'catalog.c', 'memory.c', 'notes.c', 'page.c', 'remote.c',
+  # Operations
+  'batch.c', 'get.c', 'plan.c', 'query.c', 'question.c', 'request.c', 'schema.c', 'shards.c',
+  'step.c', 'stream.c', 'write.c')

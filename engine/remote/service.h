@@ -2,8 +2,7 @@
 #pragma once
 
 #include "engine/remote/remote.h"
-#include "engine/table/json.h"
-#include "index/base/task.h"
+#include "engine/remote/reply.h"
 
 /* No call, with all its attempts, takes longer. */
 #define CALL_PATIENCE (25 * SECONDS)

@@ -197,10 +197,6 @@ static struct slice name_at(const json_t *list, size_t position) {
     return json_slice(present(json_array_get(list, position), "AttributeName"));
 }
 
-static bool says(const json_t *object, const char *name, const char *text) {
-    return slice_equal(json_slice(present(object, name)), slice_of(text));
-}
-
 static struct key_attribute key_at(const json_t *attributes, const json_t *schema,
                                    size_t position) {
     struct key_attribute key = {name_at(schema, position), VALUE_NONE};
@@ -235,10 +231,10 @@ static int read_keys(const struct reading *reading, const json_t *schema, struct
         return FAIL(err, ERR_VALIDATION,
                     "Both the Hash Key and the Range Key element in the KeySchema have the same "
                     "name");
-    if (!says(json_array_get(schema, 0), "KeyType", "HASH"))
+    if (!json_says(json_array_get(schema, 0), "KeyType", "HASH"))
         return FAIL(err, ERR_VALIDATION,
                     "Invalid KeySchema: The first KeySchemaElement is not a HASH key type");
-    if (sorted && !says(json_array_get(schema, 1), "KeyType", "RANGE"))
+    if (sorted && !json_says(json_array_get(schema, 1), "KeyType", "RANGE"))
         return FAIL(err, ERR_VALIDATION,
                     "Invalid KeySchema: The second KeySchemaElement is not a RANGE key type");
     return OK;
@@ -291,12 +287,12 @@ static int read_projection(struct draft *draft, const json_t *json, struct index
     const json_t *included = present(json, "NonKeyAttributes");
     if (!present(json, "ProjectionType"))
         return FAIL(err, ERR_VALIDATION, INVALID_PARAMETER "Unknown ProjectionType: null");
-    if (says(json, "ProjectionType", "INCLUDE"))
+    if (json_says(json, "ProjectionType", "INCLUDE"))
         return included ? draft_include(draft, index, included, err)
                         : FAIL(err, ERR_VALIDATION,
                                INVALID_PARAMETER
                                "ProjectionType is INCLUDE, but NonKeyAttributes is not specified");
-    index->projection = says(json, "ProjectionType", "ALL") ? PROJECT_ALL : PROJECT_KEYS;
+    index->projection = json_says(json, "ProjectionType", "ALL") ? PROJECT_ALL : PROJECT_KEYS;
     if (included)
         return FAIL(err, ERR_VALIDATION,
                     INVALID_PARAMETER "ProjectionType is %s, but NonKeyAttributes is specified",
@@ -366,8 +362,9 @@ static int read_table(struct draft *draft, bool described, struct error *err) {
         .draft = draft,
         .attributes = present(json, "AttributeDefinitions"),
         .described = described,
-        .on_demand = says(json, "BillingMode", "PAY_PER_REQUEST") ||
-                     says(present(json, "BillingModeSummary"), "BillingMode", "PAY_PER_REQUEST"),
+        .on_demand =
+            json_says(json, "BillingMode", "PAY_PER_REQUEST") ||
+            json_says(present(json, "BillingModeSummary"), "BillingMode", "PAY_PER_REQUEST"),
     };
     const json_t *schema = present(json, "KeySchema");
     TRY(read_table_throughput(&reading, err));

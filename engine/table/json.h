@@ -12,3 +12,8 @@ static inline struct slice json_slice(const json_t *json) {
 static inline json_t *json_of_slice(struct slice text) {
     return json_stringn(text.size ? text.data : "", text.size);
 }
+
+/* Whether the object's `member` is this string. */
+static inline bool json_says(const json_t *object, const char *member, const char *text) {
+    return slice_equal(json_slice(json_object_get(object, member)), slice_of(text));
+}

@@ -1,0 +1,132 @@
+/* Many puts and deletes, as BatchWriteItem requests, one after another. */
+#include "engine/remote/step.h"
+
+/* DynamoDB takes 16 MB, and an item's JSON may be six times its size. */
+enum { BATCH_ACTION_LIMIT = 25, BATCH_BYTE_LIMIT = 12 << 20 };
+
+/* Actions on distinct keys of one table, which the service may apply in any order. */
+struct batch {
+    struct step steps[BATCH_ACTION_LIMIT];
+    size_t count;
+    struct call call;
+};
+
+static void batch_free(struct batch *batch) {
+    for (size_t i = 0; i < BATCH_ACTION_LIMIT; i++)
+        step_free(&batch->steps[i]);
+    call_free(&batch->call);
+}
+
+static bool has_room(const struct batch *batch, const struct action *action) {
+    if (batch->count == BATCH_ACTION_LIMIT || batch->call.request.size > BATCH_BYTE_LIMIT)
+        return false;
+    for (size_t i = 0; i < batch->count; i++)
+        if (batch->steps[i].table->id != action->table->id ||
+            value_equal(batch->steps[i].action->key, action->key))
+            return false;
+    return true;
+}
+
+/* A batch has no conditions. */
+static bool needs_condition(const struct step *step) {
+    return step->action->kind == ACTION_PUT && step_is_versioned(step);
+}
+
+/* Takes actions from the first that is not done, up to one that must go alone or will fail. */
+static void fill(struct remote *remote, struct write *write, struct batch *batch) {
+    struct buf *out = &batch->call.request;
+    for (size_t i = write->done; i < write->action_count; i++) {
+        struct action *action = &write->actions[i];
+        if (!has_room(batch, action))
+            break;
+        struct step *step = &batch->steps[batch->count];
+        struct error later;
+        step->action = action;
+        if (step_start(remote, step, &later) || needs_condition(step))
+            break;
+        if (batch->count++)
+            buf_add_byte(out, ',');
+        else
+            buf_printf(out, "{\"RequestItems\":{\"%s\":[", step->table->name);
+        bool put = action->kind == ACTION_PUT;
+        step->image = put ? action->item : NO_VALUE;
+        buf_add_text(out, put ? "{\"PutRequest\":{\"Item\":" : "{\"DeleteRequest\":{\"Key\":");
+        typed_add_item(out, put ? action->item : action->key);
+        buf_add_text(out, "}}");
+    }
+    buf_add_text(out, "]}");
+    request_close(out);
+}
+
+/* Sends what the service leaves unprocessed again, for as long as it makes progress. */
+static int send_all(struct remote *remote, struct batch *batch, struct error *err) {
+    struct step *first = batch->steps;
+    struct call *call = &batch->call;
+    size_t left = batch->count;
+    int64_t deadline = clock_steady() + CALL_PATIENCE;
+    for (unsigned stalls = 0;; stalls++) {
+        TRY(request_send(remote, first->entry, call, &first->action->units, err));
+        const json_t *unprocessed = json_object_get(call->reply, "UnprocessedItems");
+        size_t count = json_array_size(json_object_get(unprocessed, first->table->name));
+        if (!count)
+            return OK;
+        first->entry->throttled++;
+        if (count < left) {
+            left = count;
+            stalls = 0;
+            deadline = clock_steady() + CALL_PATIENCE;
+        }
+        if (clock_steady() > deadline)
+            return FAIL(err, ERR_THROTTLED, "the service keeps leaving %zu items unprocessed",
+                        left);
+        AUTO_FREE char *text = json_dumps(unprocessed, JSON_COMPACT);
+        if (!text)
+            return FAIL_NO_MEMORY(err);
+        buf_clear(&call->request);
+        buf_printf(&call->request, "{\"RequestItems\":%s", text);
+        request_close(&call->request);
+        TRY(back_off(stalls, err));
+    }
+}
+
+static int write_alone(struct remote *remote, struct write *write, struct error *err) {
+    struct write alone = {WRITE_SINGLE, write->billing, &write->actions[write->done], 1,
+                          .origin = write->origin};
+    struct reservation *reservation;
+    TRY(remote_prepare(&remote->db, &alone, &reservation, err));
+    write->done++;
+    return remote_commit(&remote->db, reservation, err);
+}
+
+static int write_some(struct remote *remote, struct write *write, struct error *err) {
+    CLEANUP(batch_free)
+    struct batch batch = {.call = {.operation = "BatchWriteItem", .kind = CALL_WRITE}};
+    fill(remote, write, &batch);
+    if (!batch.count)
+        return write_alone(remote, write, err);
+    int64_t sent = clock_steady();
+    int status = send_all(remote, &batch, err);
+    for (size_t i = 0; i < batch.count && !status; i++)
+        status = step_conclude(remote, &batch.steps[i], batch.steps[i].image, sent, err);
+    for (size_t i = 0; i < batch.count; i++) {
+        if (status)
+            step_doubt(remote, &batch.steps[i]);
+        else
+            step_publish(remote, &batch.steps[i], write->origin);
+    }
+    if (status && batch.count > 1)
+        error_hint(err, "This concerns a batch of %zu items, from this one on.", batch.count);
+    if (status)
+        return action_fail(batch.steps[0].action, err);
+    write->done += batch.count;
+    return OK;
+}
+
+int remote_write_batch(struct db *db, struct write *write, struct error *err) {
+    for (write->done = 0; write->done < write->action_count;) {
+        if (write->done && task_interrupted())
+            return FAIL(err, ERR_INTERRUPTED, "interrupted");
+        TRY(write_some(remote_of(db), write, err));
+    }
+    return OK;
+}

@@ -1,0 +1,250 @@
+/* From an action to the expressions of its request. The service evaluates every condition. */
+#include "engine/remote/step.h"
+
+#define ONE ((struct value){VALUE_N, SLICE("1")})
+#define ZERO ((struct value){VALUE_N, SLICE("0")})
+
+static const struct definition *definition_of(const struct step *step) {
+    return step->table->definition;
+}
+
+/* ---- Conditions ---- */
+
+static void require(struct step *step, const char *format, struct slice name, struct value value) {
+    buf_add_text(&step->condition, step->condition.size ? " AND " : "");
+    expression_add(&step->condition, &step->placeholders, format, name, value);
+}
+
+static void require_attribute(struct step *step, struct slice name, struct value value) {
+    require(step, value.type ? "# = :" : "attribute_not_exists(#)", name, value);
+}
+
+static void require_presence(struct step *step, bool present) {
+    require(step, present ? "attribute_exists(#)" : "attribute_not_exists(#)",
+            definition_of(step)->keys.hash.name, NO_VALUE);
+}
+
+/* That the item is still at the version of `old`, or still absent. */
+static void require_version(struct step *step, struct value old) {
+    struct slice name = definition_of(step)->version;
+    if (!map_get(old, name).type)
+        require_presence(step, old.type);
+    if (old.type)
+        require_attribute(step, name, map_get(old, name));
+}
+
+static void require_unchanged(struct step *step, struct value old) {
+    if (!old.type || definition_of(step)->version.size) {
+        require_version(step, old);
+        return;
+    }
+    require_presence(step, true);
+    struct slice name;
+    struct value member;
+    for (struct slice rest = old.body; map_next(&rest, &name, &member);)
+        if (!map_get(step->action->key, name).type)
+            require_attribute(step, name, member);
+}
+
+static void require_expectation(struct step *step) {
+    const struct action *action = step->action;
+    if (action->expect == EXPECT_UNCHANGED)
+        require_unchanged(step, action->seen->item);
+    else if (action->expect != EXPECT_ANY)
+        require_presence(step, action->expect == EXPECT_PRESENT);
+}
+
+/* Comes last, since DynamoDB refuses parentheses around a whole condition. */
+static void require_users_condition(struct step *step) {
+    if (!step->action->condition)
+        return;
+    bool joined = step->condition.size > 0;
+    buf_add_text(&step->condition, joined ? " AND (" : "");
+    expr_add_text(&step->condition, &step->placeholders, step->action->condition);
+    buf_add_text(&step->condition, joined ? ")" : "");
+}
+
+/* ---- Updates ---- */
+
+enum clause { SET, REMOVE, ADD, CLAUSE_COUNT };
+
+struct clauses {
+    struct buf text[CLAUSE_COUNT];
+};
+
+static void change(struct step *step, struct clauses *clauses, enum clause clause,
+                   struct slice name, struct value value) {
+    static const char *const first[] = {"SET # = :", "REMOVE #", "ADD # :"};
+    static const char *const later[] = {", # = :", ", #", ", # :"};
+    struct buf *text = &clauses->text[clause];
+    expression_add(text, &step->placeholders, text->size ? later[clause] : first[clause], name,
+                   value);
+}
+
+/* Makes the step an update of these clauses, and frees them. */
+static void join(struct step *step, struct clauses *clauses) {
+    step->kind = STEP_UPDATE;
+    for (size_t i = 0; i < CLAUSE_COUNT; i++) {
+        AUTO_BUF text = clauses->text[i];
+        buf_add_text(&step->update, step->update.size && text.size ? " " : "");
+        buf_add_slice(&step->update, buf_slice(&text));
+        step->update.failed |= text.failed;
+    }
+}
+
+/* Adds to the update that the version rises by one, whatever it is by then. */
+static void raise_version(struct step *step) {
+    struct slice name = definition_of(step)->version;
+    AUTO_BUF rest = step->update;
+    const char *text = buf_text(&rest);
+    const char *set = strstr(text, "SET "); /* names and values are placeholders */
+    step->update = (struct buf){.failed = rest.failed};
+    buf_add(&step->update, text, set ? (size_t)(set - text) : 0);
+    expression_add(&step->update, &step->placeholders, "SET # = if_not_exists(#, :)", name, ZERO);
+    expression_add(&step->update, &step->placeholders, " + :", name, ONE);
+    if (*text)
+        buf_printf(&step->update, "%s%s", set ? ", " : " ", set ? set + strlen("SET ") : text);
+}
+
+/* ---- Actions ---- */
+
+/* Makes `old` the item that the action is about, and `image` what it makes of that. Says in `read`
+ * whether the action's expectation does not already hold the item to `old`. */
+static int foresee(struct remote *remote, struct step *step, bool *read, struct error *err) {
+    const struct action *action = step->action;
+    *read = action->expect == EXPECT_ANY || action->expect == EXPECT_PRESENT;
+    if (*read)
+        TRY(remote_get_one(remote, step->table, action->key, BILL_DELAY, &step->old, err));
+    return action_image(action, definition_of(step), step->old.row.item, &step->storage,
+                        &step->image, err);
+}
+
+/* With no version to compare, only the attributes that were read can be held unchanged. So only
+ * those are written, and one that was added meanwhile survives. */
+static void plan_difference(struct step *step, struct value old) {
+    struct clauses clauses = {0};
+    struct slice name;
+    struct value member;
+    for (struct slice rest = step->image.body; map_next(&rest, &name, &member);) {
+        struct value before = map_get(old, name);
+        if (!before.type)
+            require_attribute(step, name, NO_VALUE);
+        if (!value_equal(before, member))
+            change(step, &clauses, SET, name, member);
+    }
+    for (struct slice rest = old.body; map_next(&rest, &name, &member);)
+        if (!map_get(step->image, name).type)
+            change(step, &clauses, REMOVE, name, NO_VALUE);
+    join(step, &clauses);
+}
+
+static int plan_put(struct remote *remote, struct step *step, struct error *err) {
+    const struct action *action = step->action;
+    step->kind = STEP_PUT;
+    step->image = action->item;
+    bool read = false;
+    if (step_is_versioned(step))
+        TRY(foresee(remote, step, &read, err));
+    if (read)
+        require_version(step, step->old.row.item);
+    if (action->expect == EXPECT_UNCHANGED && action->seen->item.type &&
+        !definition_of(step)->version.size)
+        plan_difference(step, action->seen->item);
+    return OK;
+}
+
+static void add_merged(struct step *step, struct clauses *clauses) {
+    const struct action *action = step->action;
+    struct slice name;
+    struct value member;
+    for (struct slice rest = action->item.body; map_next(&rest, &name, &member);) {
+        if (map_get(action->key, name).type ||
+            (step_is_versioned(step) && slice_equal(name, definition_of(step)->version)))
+            continue;
+        bool unites = action->merge == MERGE_APPEND_SET && value_is_set(member);
+        if (member.type != VALUE_NULL)
+            change(step, clauses, unites ? ADD : SET, name, member);
+        else if (action->merge == MERGE_UPDATE)
+            change(step, clauses, REMOVE, name, NO_VALUE);
+    }
+}
+
+static int plan_merge(struct remote *remote, struct step *step, struct error *err) {
+    struct clauses clauses = {0};
+    struct slice version = definition_of(step)->version;
+    bool versioned = step_is_versioned(step);
+    bool carried = versioned && map_get(step->action->item, version).type == VALUE_N;
+    bool read = false;
+    if (versioned)
+        TRY(foresee(remote, step, &read, err));
+    bool changes = !versioned || !value_equal(step->image, step->old.row.item);
+    if (read && carried)
+        require_version(step, step->old.row.item);
+    else if (read && !changes && step->action->expect == EXPECT_ANY)
+        require_presence(step, true);
+    if (changes)
+        add_merged(step, &clauses);
+    if (changes && carried)
+        change(step, &clauses, SET, version, map_get(step->image, version));
+    join(step, &clauses);
+    if (changes && versioned && !carried)
+        raise_version(step);
+    return OK;
+}
+
+static void plan_update(struct step *step) {
+    step->kind = STEP_UPDATE;
+    if (step->action->update)
+        expr_add_text(&step->update, &step->placeholders, step->action->update);
+    if (step_is_versioned(step))
+        raise_version(step);
+}
+
+/* A stamp never leaves this mount, and a check on its own is just a read. */
+static int plan_local(struct remote *remote, struct step *step, struct error *err) {
+    const struct action *action = step->action;
+    enum billing billing = action->kind == ACTION_STAMP ? BILL_FREE : BILL_DELAY;
+    TRY(remote_get_one(remote, step->table, action->key, billing, &step->old, err));
+    TRY(action_test(action, &step->old.row, err));
+    return held_row_set(&step->new, &step->old.row, err);
+}
+
+/* In a transaction, DynamoDB takes no update without changes and no check without a condition. */
+static void fill_blanks(struct step *step) {
+    if (step->kind == STEP_UPDATE && !step->update.size)
+        expression_add(&step->update, &step->placeholders, "REMOVE #",
+                       SLICE("ddbfs: no such attribute"), NO_VALUE);
+    if (step->kind == STEP_CHECK && !step->condition.size)
+        require(step, "attribute_exists(#) OR attribute_not_exists(#)",
+                definition_of(step)->keys.hash.name, NO_VALUE);
+}
+
+static int check_length(const struct step *step, struct error *err) {
+    if (step->condition.size <= EXPR_TEXT_LIMIT && step->update.size <= EXPR_TEXT_LIMIT)
+        return OK;
+    error_set(err, ERR_VALIDATION,
+              "this write needs an expression longer than DynamoDB's limit of %d bytes",
+              EXPR_TEXT_LIMIT);
+    error_hint(err, "For an item with so many attributes, give the table a \"version\" or write "
+                    "through .clobber.");
+    return ERR_VALIDATION;
+}
+
+int step_plan(struct remote *remote, struct step *step, bool in_transaction, struct error *err) {
+    enum action_kind kind = step->action->kind;
+    if (kind == ACTION_STAMP || (kind == ACTION_CHECK && !in_transaction))
+        return plan_local(remote, step, err);
+    require_expectation(step);
+    if (kind == ACTION_PUT)
+        TRY(plan_put(remote, step, err));
+    else if (kind == ACTION_MERGE)
+        TRY(plan_merge(remote, step, err));
+    else if (kind == ACTION_UPDATE)
+        plan_update(step);
+    else
+        step->kind = kind == ACTION_DELETE ? STEP_DELETE : STEP_CHECK;
+    require_users_condition(step);
+    if (in_transaction)
+        fill_blanks(step);
+    return check_length(step, err);
+}

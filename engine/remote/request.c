@@ -1,0 +1,90 @@
+#include "engine/remote/request.h"
+
+void request_open(struct buf *out, const struct table *table) {
+    buf_printf(out, "{\"TableName\":\"%s\"", table->name);
+}
+
+void request_add_item(struct buf *out, const char *member, struct value item) {
+    buf_printf(out, ",\"%s\":", member);
+    typed_add_item(out, item);
+}
+
+void request_add_expression(struct buf *out, const char *member, const struct buf *expression) {
+    out->failed |= expression->failed;
+    if (!expression->size)
+        return;
+    buf_printf(out, ",\"%s\":", member);
+    text_add_string(out, buf_slice(expression));
+}
+
+void request_add_placeholders(struct buf *out, const struct placeholder_writer *placeholders) {
+    out->failed |= placeholders->names.failed || placeholders->values.failed;
+    if (out->failed)
+        return;
+    if (placeholders->names.size) {
+        buf_add_text(out, ",\"ExpressionAttributeNames\":");
+        text_add_line(out, value_in(VALUE_M, &placeholders->names), (struct key_names){0});
+    }
+    if (placeholders->values.size)
+        request_add_item(out, "ExpressionAttributeValues",
+                         value_in(VALUE_M, &placeholders->values));
+}
+
+void request_close(struct buf *out) {
+    buf_add_text(out, ",\"ReturnConsumedCapacity\":\"TOTAL\"}");
+}
+
+void expression_add(struct buf *expression, struct placeholder_writer *placeholders,
+                    const char *format, struct slice name, struct value value) {
+    for (; *format; format++) {
+        if (*format == '#')
+            placeholder_add_name(expression, placeholders, name);
+        else if (*format == ':')
+            placeholder_add_value(expression, placeholders, value);
+        else
+            buf_add_byte(expression, *format);
+    }
+}
+
+static void account(struct remote *remote, const struct call *call, const json_t *consumed,
+                    struct units *units) {
+    double amount = json_number_value(json_object_get(consumed, "CapacityUnits"));
+    struct remote_table *entry =
+        catalog_named(remote, json_slice(json_object_get(consumed, "TableName")));
+    if (entry)
+        *(call->kind == CALL_READ ? &entry->consumed_read : &entry->consumed_write) += amount;
+    if (units)
+        units->table += amount;
+}
+
+int request_send(struct remote *remote, struct remote_table *entry, struct call *call,
+                 struct units *units, struct error *err) {
+    int status = service_call(remote->service, call, err);
+    entry->throttled += call->throttled;
+    call->throttled = 0;
+    if (status == ERR_NOT_FOUND)
+        entry->as_of = LONG_AGO;
+    const json_t *consumed = json_object_get(call->reply, "ConsumedCapacity");
+    if (json_is_object(consumed))
+        account(remote, call, consumed, units);
+    for (size_t i = 0; i < json_array_size(consumed); i++)
+        account(remote, call, json_array_get(consumed, i), units);
+    return status;
+}
+
+int reply_read_item(const json_t *json, const struct definition *definition, struct buf *storage,
+                    struct value *item, struct error *err) {
+    *item = NO_VALUE;
+    if (!json || json_is_null(json))
+        return OK;
+    int status = typed_read_item(json, storage, item, err);
+    if (status == ERR_NO_MEMORY)
+        return status;
+    if (status)
+        return FAIL(err, ERR_IO, "the service sent an item that is not valid: %s", err->message);
+    const struct key_schema *keys = &definition->keys;
+    if (map_get(*item, keys->hash.name).type != keys->hash.type ||
+        (keys->sort.type && map_get(*item, keys->sort.name).type != keys->sort.type))
+        return FAIL(err, ERR_IO, "the service sent an item that lacks the table's keys");
+    return OK;
+}

@@ -1,0 +1,235 @@
+/* A table's change records, numbered as this mount reads them from the service's stream. */
+#include "engine/remote/request.h"
+#include "engine/remote/shards.h"
+
+#define POLL_INTERVAL (250 * MILLISECONDS) /* DynamoDB allows a shard four reads a second */
+enum { LOG_BYTE_LIMIT = 64 << 20 };
+
+struct entry {
+    struct change change;
+    size_t size;
+    char images[];
+};
+
+/* Counted, since its table may go while a task reads the stream. */
+struct change_log {
+    unsigned references;
+    struct shards shards;
+    bool polling;
+    struct waiters polled;
+    int64_t as_of;       /* clock_steady() */
+    uint64_t generation; /* the table's, at that time */
+    struct buf entries;  /* pointers, of which the first `dropped` are no more */
+    size_t dropped, bytes;
+    struct stream_span span;
+};
+
+static struct entry *entry_of(const struct change_log *log, uint64_t seq) {
+    return ((struct entry **)log->entries.data)[log->dropped + seq - log->span.first];
+}
+
+static void drop_first(struct change_log *log) {
+    struct entry *entry = entry_of(log, log->span.first++);
+    log->dropped++;
+    log->bytes -= entry->size;
+    free(entry);
+    bool empty = log->span.first > log->span.last;
+    log->span.start = empty ? log->span.end : entry_of(log, log->span.first)->change.offset;
+    size_t unused = log->dropped * sizeof(struct entry *);
+    if (unused > log->entries.size / 2) {
+        log->entries.size -= unused;
+        memmove(log->entries.data, log->entries.data + unused, log->entries.size);
+        log->dropped = 0;
+    }
+}
+
+/* Leaves out a seq, so that no consumer reads across records that were missed. */
+static void mark_gap(struct change_log *log) {
+    while (log->span.first <= log->span.last)
+        drop_first(log);
+    log->span.last = log->span.first++;
+}
+
+void change_log_release(struct change_log **log) {
+    struct change_log *released = *log;
+    *log = NULL;
+    if (!released || --released->references)
+        return;
+    mark_gap(released);
+    buf_free(&released->entries);
+    shards_free(&released->shards);
+    free(released);
+}
+
+/* ---- Reading the service ---- */
+
+/* Copies `change` and its images. */
+static int keep(struct change_log *log, const struct change *change, struct error *err) {
+    size_t size = sizeof(struct entry) + change->key.body.size + change->old.body.size +
+                  change->new.body.size;
+    if (!buf_reserve(&log->entries, sizeof(struct entry *))) {
+        log->entries.failed = false;
+        return FAIL_NO_MEMORY(err);
+    }
+    struct entry *entry = malloc(size);
+    if (!entry)
+        return FAIL_NO_MEMORY(err);
+    *entry = (struct entry){*change, size};
+    struct value *images[] = {&entry->change.key, &entry->change.old, &entry->change.new};
+    char *next = entry->images;
+    for (size_t i = 0; i < COUNT_OF(images); i++) {
+        if (!images[i]->type)
+            continue;
+        images[i]->body.data = memcpy(next, images[i]->body.data, images[i]->body.size);
+        next += images[i]->body.size;
+    }
+    buf_add(&log->entries, (const void *)&entry, sizeof(struct entry *));
+    log->bytes += size;
+    return OK;
+}
+
+static struct change named(struct change change, const struct table *table) {
+    change.table = slice_of(table->name);
+    change.key_names = key_names_of(&table->definition->keys);
+    return change;
+}
+
+static int append(const struct remote *remote, const struct table *table, struct change_log *log,
+                  const json_t *record, struct error *err) {
+    const json_t *images = json_object_get(record, "dynamodb");
+    int64_t time = record_time(record);
+    struct change change = {
+        .seq = log->span.last + 1,
+        .time = time > log->span.time ? time : log->span.time,
+        .event = json_says(record, "eventName", "INSERT")   ? CHANGE_INSERT
+                 : json_says(record, "eventName", "REMOVE") ? CHANGE_REMOVE
+                                                            : CHANGE_MODIFY,
+        .expired = json_says(json_object_get(record, "userIdentity"), "Type", "Service"),
+        .offset = log->span.end,
+    };
+    AUTO_BUF key = {0};
+    AUTO_BUF old = {0};
+    AUTO_BUF new = {0};
+    const struct definition *definition = table->definition;
+    TRY(reply_read_item(json_object_get(images, "Keys"), definition, &key, &change.key, err));
+    TRY(reply_read_item(json_object_get(images, "OldImage"), definition, &old, &change.old, err));
+    TRY(reply_read_item(json_object_get(images, "NewImage"), definition, &new, &change.new, err));
+    if (!change.key.type)
+        return FAIL(err, ERR_IO, "the service sent a change record that has no keys");
+    TRY(keep(log, &change, err));
+    change = named(change, table);
+    log->span.last = change.seq;
+    log->span.time = change.time;
+    log->span.end += remote->measure(&change);
+    while (log->bytes > LOG_BYTE_LIMIT)
+        drop_first(log);
+    return OK;
+}
+
+static int catch_up(struct remote *remote, const struct table *table, struct change_log *log,
+                    struct error *err) {
+    shards_start_round(&log->shards);
+    for (unsigned gaps = 0;;) {
+        AUTO_JSON *record = NULL;
+        int status = shards_next(remote->service, &log->shards, &record, err);
+        if (!status && !record)
+            return OK;
+        if (record)
+            status = append(remote, table, log, record, err);
+        if (status == ERR_TRIMMED || (status && record))
+            mark_gap(log);
+        if (status && (status != ERR_TRIMMED || ++gaps > 1000))
+            return status;
+        if (task_overdue())
+            task_yield();
+    }
+}
+
+static int poll_stream(struct remote *remote, struct remote_table *owner, struct change_log *log,
+                       struct error *err) {
+    json_t *arn = json_object_get(owner->description, "LatestStreamArn");
+    if (!json_is_string(arn))
+        return OK;
+    bool fresh = !json_equal(arn, log->shards.arn);
+    if (fresh && log->shards.arn)
+        mark_gap(log);
+    if (fresh) {
+        shards_free(&log->shards);
+        log->shards.arn = json_incref(arn);
+    }
+    AUTO_TABLE *table = table_retain(owner->table);
+    int64_t as_of = clock_steady();
+    uint64_t generation = owner->generation;
+    log->polling = true;
+    int status = catch_up(remote, table, log, err);
+    log->polling = false;
+    task_wake(&log->polled);
+    /* A stream that was switched off stays in the description after it has expired. */
+    if (status && (status != ERR_NOT_FOUND || table->definition->stream != STREAM_OFF))
+        return status;
+    log->as_of = as_of;
+    log->generation = generation;
+    return OK;
+}
+
+/* ---- Operations ---- */
+
+static int find_log(struct remote *remote, const struct table *table, struct remote_table **owner,
+                    struct error *err) {
+    TRY(catalog_find(remote, table, owner, err));
+    if ((*owner)->log)
+        return OK;
+    if (!((*owner)->log = malloc(sizeof(struct change_log))))
+        return FAIL_NO_MEMORY(err);
+    *(*owner)->log = (struct change_log){.references = 1, .as_of = LONG_AGO, .span.first = 1};
+    return OK;
+}
+
+int remote_stream_span(struct db *db, const struct table *table, struct stream_span *span,
+                       struct error *err) {
+    struct remote_table *owner;
+    TRY(find_log(remote_of(db), table, &owner, err));
+    CLEANUP(change_log_release) struct change_log *log = owner->log;
+    log->references++;
+    while (log->polling)
+        if (task_wait(&log->polled, NEVER, true) == WAKE_INTERRUPTED)
+            return FAIL(err, ERR_INTERRUPTED, "interrupted");
+    int64_t age = clock_steady() - log->as_of;
+    if (log->generation != owner->generation || age >= POLL_INTERVAL ||
+        age >= db->traits.cache_time)
+        TRY(poll_stream(remote_of(db), owner, log, err));
+    *span = log->span;
+    return OK;
+}
+
+/* The seq of the record that covers `offset`, which is not before the first. */
+static uint64_t seq_at(const struct change_log *log, uint64_t offset) {
+    if (offset >= log->span.end)
+        return log->span.last + 1;
+    uint64_t low = log->span.first;
+    for (uint64_t high = log->span.last; low < high;) {
+        uint64_t middle = high - (high - low) / 2;
+        if (entry_of(log, middle)->change.offset <= offset)
+            low = middle;
+        else
+            high = middle - 1;
+    }
+    return low;
+}
+
+int remote_changes(struct db *db, const struct table *table, enum change_position by,
+                   uint64_t position, bool (*visit)(void *context, const struct change *change),
+                   void *context, struct error *err) {
+    struct remote_table *owner;
+    TRY(find_log(remote_of(db), table, &owner, err));
+    const struct change_log *log = owner->log;
+    if (position < (by == AT_SEQ ? log->span.first : log->span.start))
+        return FAIL(err, ERR_TRIMMED, "those change records are no longer kept");
+    for (uint64_t seq = by == AT_SEQ ? position : seq_at(log, position); seq <= log->span.last;
+         seq++) {
+        struct change change = named(entry_of(log, seq)->change, owner->table);
+        if (!visit(context, &change))
+            break;
+    }
+    return OK;
+}

@@ -1,0 +1,147 @@
+"""A service that throttles, fails, stalls or goes away."""
+
+import errno
+import signal
+import threading
+
+import pytest
+
+from support import shell
+from support.remote import lose_reply, lose_request, refusal
+
+THROTTLE = refusal("ProvisionedThroughputExceededException", "Slow down")
+SERVER_ERROR = refusal("InternalServerError", "Oops", status=500)
+COUNTER = "count/c.json"
+ADD = [{"update": COUNTER, "apply": "ADD n 1"}, {"put": "count/other.json", "item": {}}]
+
+
+def corrupt(request):
+    return 200, {"Item": {"pk": {"S": "c"}, "n": {"N": "666"}}}, ("x-amz-crc32", "1")
+
+
+def fail_after_applying(request):
+    request.forward()
+    return SERVER_ERROR(request)
+
+
+@pytest.fixture
+def counter(own):
+    own.table("count")
+    own.put(COUNTER, {"n": 0})
+    return own
+
+
+class Stall:
+    """A fault that holds requests until it is released."""
+
+    def __init__(self):
+        self.reached, self.released = threading.Event(), threading.Event()
+
+    def __call__(self, request):
+        self.reached.set()
+        self.released.wait(shell.PATIENCE)
+        return request.forward()
+
+
+@pytest.fixture
+def stall():
+    fault = Stall()
+    yield fault
+    fault.released.set()
+
+
+@pytest.mark.parametrize("fault", [THROTTLE, SERVER_ERROR, lose_request, lose_reply, corrupt])
+def test_reads_are_retried(counter, fault):
+    counter.proxy.spoil("GetItem", fault, times=2)
+    assert counter.json(COUNTER)["n"] == 0
+
+
+def test_a_throttled_write_is_retried_and_counted(counter):
+    counter.proxy.spoil("UpdateItem", THROTTLE, times=3)
+    counter.write("count/.apply/c.json", "ADD n 1\n")
+    assert counter.json(COUNTER)["n"] == 1 and counter.status("count")["throttled"] == 3
+
+
+@pytest.mark.parametrize("fault, applied",
+                         [(lose_reply, 1), (fail_after_applying, 1), (lose_request, 0)])
+def test_a_write_of_unknown_outcome_is_neither_repeated_nor_called_done(counter, fault, applied):
+    counter.proxy.spoil("UpdateItem", fault, times=1)
+    with counter.refuses(errno.EIO, "may have been applied"):
+        counter.write("count/.apply/c.json", "ADD n 1\n")
+    assert len(counter.proxy.bodies("UpdateItem")) == 1
+    assert counter.json(COUNTER)["n"] == applied
+
+
+def test_a_transaction_whose_reply_is_lost_is_applied_once(counter):
+    counter.proxy.spoil("TransactWriteItems", lose_reply, times=2)
+    counter.write(".transact", ADD)
+    sent = counter.proxy.bodies("TransactWriteItems")
+    assert len(sent) == 3 and len({body["ClientRequestToken"] for body in sent}) == 1
+    assert counter.json(COUNTER)["n"] == 1
+
+
+def test_a_transaction_that_met_another_is_retried(counter):
+    reasons = [{"Code": "TransactionConflict"}, {"Code": "None"}]
+    counter.proxy.spoil("TransactWriteItems", times=1, fault=lambda request: (
+        400, {"__type": "x#TransactionCanceledException", "CancellationReasons": reasons}))
+    counter.write(".transact", ADD)
+    assert counter.json(COUNTER)["n"] == 1
+
+
+def test_a_service_that_has_gone_is_an_error_and_not_an_empty_listing(daemons, server):
+    mount = daemons.mount_endpoint(server.url, "--cache", "0")
+    mount.table("gone")
+    server.stop()
+    with mount.refuses(errno.EIO, server.url):
+        mount.ls()
+
+
+@pytest.mark.parametrize("reply", [b"<html>", {}, {"Count": 1, "Items": [{"x": {"S": "y"}}]},
+                                   {"Count": 1, "Items": [{"pk": {"Q": 1}}]}])
+def test_a_reply_that_is_not_dynamodbs_is_an_error(counter, reply):
+    counter.proxy.spoil("Scan", lambda request: (200, reply))
+    with counter.refuses(errno.EIO):
+        counter.ls("count")
+
+
+def test_a_stalled_call_holds_up_no_other_and_can_be_interrupted(counter, stall, background):
+    counter.proxy.spoil("Scan", stall)
+    waiting = background(["cat", counter / "count/.scan/.items"])
+    assert stall.reached.wait(shell.PATIENCE)
+    counter.put("count/d.json", {"n": 1})
+    assert counter.json("count/d.json")["n"] == 1
+    waiting.send_signal(signal.SIGINT)
+    assert shell.finish(waiting, check=False).returncode == -signal.SIGINT
+    assert len(counter.proxy.bodies("Scan")) == 1
+
+
+def test_an_interrupted_write_says_that_it_may_have_been_applied(counter, stall, background):
+    counter.proxy.spoil("UpdateItem", stall)
+    waiting = background("exec /bin/echo 'ADD n 1' > count/.apply/c.json", cwd=counter.path)
+    assert stall.reached.wait(shell.PATIENCE)
+    waiting.send_signal(signal.SIGINT)
+    shell.finish(waiting, check=False)
+    counter.assert_explained([], "may have been applied")
+
+
+def test_a_silent_service_is_given_up_on(counter, stall):
+    counter.proxy.spoil("GetItem", stall)
+    with counter.refuses(errno.EIO, "no reply in time"):
+        counter.json(COUNTER)
+    assert not stall.released.is_set()
+
+
+def test_the_daemon_stops_with_a_call_under_way(counter, stall, background):
+    counter.proxy.spoil("Scan", stall)
+    background(["cat", counter / "count/.scan/.items"])
+    assert stall.reached.wait(shell.PATIENCE)
+    counter.process.terminate()
+    counter.wait()
+    assert len(counter.proxy.bodies("Scan")) == 1
+
+
+def test_a_missing_permission_gives_the_services_reason(counter):
+    reason = "User: ann is not authorized to perform: dynamodb:PutItem"
+    counter.proxy.spoil("PutItem", refusal("AccessDeniedException", reason))
+    with counter.refuses(errno.EACCES, reason):
+        counter.put("count/new.json")
