@@ -1,0 +1,40 @@
+"""Every example that .help shows works in the directory that shows it."""
+
+import re
+
+import pytest
+
+from support import library
+
+DIRECTORIES = [
+    ".", "books", "books/fiction", "books/fiction/A..z", "books/.scan", "books/.index",
+    "books/.index/by_author", "books/.index/by_author/Jane Austen", "books/.index/by_price/.scan",
+    "books/.clobber", "books/fiction/.update", "books/fiction/.select/title", "odd", "odd/.scan",
+    "readings", "readings/.scan", "undefined", ".snapshot/old", ".snapshot/old/books/fiction",
+    ".dropped/gone",
+]
+
+
+def examples(mount, directory):
+    return re.findall(r"^ +\$ (.*)$", mount.text(f"{directory}/.help"), re.M)
+
+
+@pytest.mark.parametrize("directory", DIRECTORIES)
+def test_examples_work_where_they_are_shown(mnt, directory):
+    library.stock(mnt)
+    mnt.table("odd", hash="it's $(false)")
+    mnt.table("readings", hash="sensor:N", sort="at:B")
+    mnt.table("gone")
+    mnt.sh("rmdir gone; mkdir undefined .snapshot/old")
+    shown = examples(mnt, directory)
+    assert shown
+    mnt.sh("\n".join(shown), cwd=mnt / directory)
+    assert mnt.errors() == []
+
+
+def test_help_offers_only_what_applies(books):
+    assert ".begins" in books.text("books/fiction/.help")
+    assert ".segment" not in books.text("books/fiction/.help")
+    index = books.text("books/.index/by_author/Jane Austen/.help")
+    assert ".after" in index and ".begins" not in index and ".update" not in index
+    assert "the EXPR of .where" in books.text("books/.where/.help")
