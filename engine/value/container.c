@@ -4,6 +4,12 @@
 
 #define INVALID "One or more parameter values were invalid: "
 
+bool take_long_size(struct slice *rest, uint64_t *size) {
+    size_t before = rest->size;
+    return slice_take_varint(rest, size) && *size >> (7 * (before - rest->size - 1)) != 0 &&
+           before - rest->size < sizeof *size;
+}
+
 bool list_take(struct slice *rest, struct value *member) {
     return take_member(rest, member);
 }

@@ -4,13 +4,16 @@
 
 #include "engine/value/value.h"
 
+/* Takes a varint of several bytes, which must be as few as can be. */
+bool take_long_size(struct slice *rest, uint64_t *size);
+
 /* Takes   size:varint  bytes   off the front of `rest`. */
 static inline bool take_sized(struct slice *rest, struct slice *bytes) {
     uint64_t size = 0;
     if (rest->size && (unsigned char)rest->data[0] < 0x80) {
         size = (unsigned char)rest->data[0];
         *rest = slice_after(*rest, 1);
-    } else if (!slice_take_varint(rest, &size)) {
+    } else if (!take_long_size(rest, &size)) {
         return false;
     }
     if (size > rest->size)
