@@ -12,6 +12,9 @@ static int close_table(struct import *import, int status, struct error *err) {
     struct loader *loader = &import->loader;
     if (!loader->definition)
         return status;
+    if (status == ERR_VALIDATION && loader->made && import->keys &&
+        strstr(err->message, "ype mismatch"))
+        error_hint(err, "A key that is a number is declared with :N, as in --hash year:N.");
     status = loader_close(loader, status, err);
     buf_printf(&import->summary, "Loaded %" PRIu64 " item%s into %s", loader->loaded,
                loader->loaded == 1 ? "" : "s", buf_text(&loader->table));

@@ -1,0 +1,70 @@
+"""ddbfs import of CSV, as people and spreadsheets save it."""
+
+from decimal import Decimal
+
+import pytest
+
+from support.shell import ddbfs
+
+ITEMS = [{"id": 1, "code": "007", "note": 'a "b", c'}, {"id": 2, "code": "é"}]
+CLEAN = 'id,code,note\n1,007,"a ""b"", c"\n2,é,\n'
+SPELLINGS = {
+    "clean": CLEAN,
+    "windows": "\ufeff" + CLEAN.replace("\n", "\r\n"),
+    "old_mac": CLEAN.replace("\n", "\r"),
+    "short_last_row": CLEAN[:-2],
+    "semicolons": 'sep=;\nid;code;note\n1;007;"a ""b"", c"\n2;é;\n',
+    "tabs": 'id\tcode\tnote\n1\t007\ta "b", c\n2\té\n',
+    "title_and_blanks": 'Stock, by code\n,,\nid,code,note,\n\n1,007,"a ""b"", c",\n,,,\n2,é,,\n \n',
+    "padded": 'id, code, note\n1, 007, "a ""b"", c"\n2, é, \n',
+    "joined_files": CLEAN.replace("2,é", "id,code,note\n2,é"),
+}
+
+
+def load(mnt, text, *flags, **options):
+    return ddbfs("import", mnt / "things", "-", "--hash", "id:N", *flags, input=text, **options)
+
+
+@pytest.mark.parametrize("spelling", SPELLINGS)
+def test_every_spelling_gives_the_same_items(mnt, spelling):
+    load(mnt, SPELLINGS[spelling])
+    assert mnt.items("things") == ITEMS
+
+
+def test_columns_stand_in_for_a_header(mnt):
+    load(mnt, '\n1;007;"a ""b"", c"\n2;é\n', "--columns", "id,code,note")
+    assert mnt.items("things") == ITEMS
+
+
+def test_cells_keep_their_spaces_and_line_ends(mnt):
+    load(mnt, 'id,a,b\r\n1, x ,"one\r\n\r\ntwo\n"\r\n')
+    assert mnt.items("things") == [{"id": 1, "a": " x ", "b": "one\r\n\r\ntwo\n"}]
+
+
+def test_index_keys_and_flags_give_cells_their_types(mnt):
+    mnt.table("things", hash="id:N", indexes={"by_year": {"hash": "year:N"}})
+    types = [f"--type={flag}" for flag in ("price:N", "new:BOOL", "tags:SS", "raw:B", "more:M")]
+    load(mnt, 'id,year,price,new,tags,raw,more\n1,1999,1.50,TRUE,"[""a""]",YQ==,{}\n', *types)
+    assert mnt.items("things") == [{"id": 1, "year": 1999, "price": Decimal("1.5"), "new": True,
+                                    "tags": {"$SS": ["a"]}, "raw": {"$B": "YQ=="}, "more": {}}]
+
+
+@pytest.mark.parametrize("text, flags, words", [
+    ('id,a\n1,"x\ny"\n2,b,c\n', [], "line 4: cell 3 has no column name"),
+    ('id;a\n1;1,50\n', ["--type", "a:N"], 'line 2: column "a"'),
+    ('id,a\n1,"open\n2,b\n', ["--keep-going"], "line 2: a cell opens with a quote"),
+    ('id,a\n1,"b" c\n', [], "line 2: text follows the closing quote"),
+    ("id,a\n1,caf\udce9\n", [], "not UTF-8"),
+    ("id,a,a\n", [], 'line 1: duplicate attribute "a"'),
+    ("id,a\n,x\n", [], "line 2"),
+    ("id,a\n", ["--type", "b:N"], "names no column"),
+    ("1,x\n", [], "--columns"),
+])
+def test_what_cannot_be_read_is_named(mnt, text, flags, words):
+    result = load(mnt, text, *flags, check=False)
+    assert result.returncode == 1 and words in result.stderr
+
+
+def test_keep_going_passes_bad_rows(mnt):
+    result = load(mnt, 'id,a\nx,1\n2,"b" c\n3,fine\n', "--keep-going", check=False)
+    assert "Refused 2 items" in result.stderr and mnt.items("things") == [{"id": 3, "a": "fine"}]
