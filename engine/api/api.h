@@ -18,10 +18,16 @@ bool api_has_operation(struct slice operation);
 /* The operations' names, by position; NULL past the last. */
 const char *api_operation_name(size_t position);
 
+/* Where a client believes that it is talking to. Either may be empty. */
+struct api_client {
+    struct slice host;   /* for DescribeEndpoints */
+    struct slice region; /* for the ARN of a new table */
+};
+
 struct api_request {
     struct slice operation; /* "PutItem" */
     struct slice body;
-    const char *host; /* for DescribeEndpoints; may be NULL */
+    const struct api_client *client; /* NULL if the request came through no socket */
 };
 
 /* Appends the response's body, on failure too. May wait. */
@@ -29,3 +35,5 @@ int api_call(struct api *api, const struct api_request *request, struct buf *res
              struct error *err);
 /* The HTTP status of a response that api_call made. */
 unsigned api_http_status(enum status status);
+/* Appends the body of a refusal that is made before api_call. */
+void api_add_refusal(struct buf *response, const char *exception, const char *message);

@@ -1,1 +1,1 @@
-tools_sources += files()
+tools_sources += files('address.c', 'exchange.c', 'listener.c', 'signature.c')

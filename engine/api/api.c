@@ -1,0 +1,237 @@
+/* From an operation's name and a body to a response: parse, check the shape, run, or say why not.
+ */
+#include "engine/api/operations.h"
+#include "engine/api/tokens.h"
+#include "index/base/task.h"
+
+static const struct operation *const operations[] = {
+    &get_item_operation,
+    &put_item_operation,
+    &update_item_operation,
+    &delete_item_operation,
+    &query_operation,
+    &scan_operation,
+    &batch_get_item_operation,
+    &batch_write_item_operation,
+    &transact_get_items_operation,
+    &transact_write_items_operation,
+    &create_table_operation,
+    &describe_table_operation,
+    &update_table_operation,
+    &delete_table_operation,
+    &list_tables_operation,
+    &update_time_to_live_operation,
+    &describe_time_to_live_operation,
+    &tag_resource_operation,
+    &untag_resource_operation,
+    &list_tags_of_resource_operation,
+    &describe_limits_operation,
+    &describe_endpoints_operation,
+    &describe_continuous_backups_operation,
+    &list_streams_operation,
+    &describe_stream_operation,
+    &get_shard_iterator_operation,
+    &get_records_operation,
+};
+
+/* A body past this size takes too long to parse on the loop's thread, and its tree can be so many
+ * times its size that only one such tree exists at a time. */
+enum { LARGE_BODY = 256 * 1024, NAME_ECHO_LIMIT = 100 };
+
+/* Lets one task through at a time. */
+struct gate {
+    bool taken;
+    struct waiters waiters;
+};
+
+struct api {
+    struct db *db;
+    struct api_options options;
+    struct tokens tokens;
+    struct gate large_bodies, table_changes;
+};
+
+static void gate_enter(struct gate *gate) {
+    while (gate->taken)
+        task_wait(&gate->waiters, NEVER, false);
+    gate->taken = true;
+}
+
+static void gate_leave(struct gate *gate) {
+    gate->taken = false;
+    task_wake(&gate->waiters);
+}
+
+int api_new(struct db *db, const struct api_options *options, struct api **api, struct error *err) {
+    *api = calloc(1, sizeof(**api));
+    if (!*api)
+        return FAIL_NO_MEMORY(err);
+    (*api)->db = db;
+    (*api)->options = *options;
+    return OK;
+}
+
+void api_free(struct api *api) {
+    if (api)
+        tokens_free(&api->tokens);
+    free(api);
+}
+
+static const struct operation *find_operation(struct slice name) {
+    for (size_t i = 0; i < COUNT_OF(operations); i++)
+        if (slice_equal(name, slice_of(operations[i]->name)))
+            return operations[i];
+    return NULL;
+}
+
+bool api_has_operation(struct slice operation) {
+    return find_operation(operation);
+}
+
+const char *api_operation_name(size_t position) {
+    return position < COUNT_OF(operations) ? operations[position]->name : NULL;
+}
+
+struct document {
+    struct slice text;
+    json_t *json;
+    json_error_t error;
+};
+
+static void parse_document(void *context) {
+    struct document *document = context;
+    struct slice text = document->text;
+    if (slice_starts(text, SLICE("\xEF\xBB\xBF")))
+        text = slice_after(text, 3);
+    document->json =
+        json_loadb(text.size ? text.data : "", text.size, JSON_ALLOW_NUL, &document->error);
+}
+
+static void free_document(void *context) {
+    json_decref(((struct document *)context)->json);
+}
+
+static int check_document(const struct document *document, struct error *err) {
+    const json_error_t *error = &document->error;
+    if (json_is_object(document->json))
+        return OK;
+    if (document->json)
+        return FAIL(err, ERR_SERIALIZATION, "Start of list found where not expected");
+    if (json_error_code(error) == json_error_out_of_memory)
+        return FAIL_NO_MEMORY(err);
+    if (json_error_code(error) == json_error_stack_overflow)
+        return FAIL(err, ERR_VALIDATION, "Nesting Levels have exceeded supported limits");
+    return FAIL(err, ERR_SERIALIZATION, "The request is not valid JSON: line %d, column %d: %s",
+                error->line, error->column, error->text);
+}
+
+static int run(struct api *api, const struct operation *operation, struct call *call,
+               const struct document *document, struct error *err) {
+    TRY(check_document(document, err));
+    call->request = document->json;
+    TRY(shape_check(operation->fields, call->request, err));
+    if (operation->changes_table)
+        gate_enter(&api->table_changes);
+    buf_add_byte(call->out, '{');
+    int status = operation->run(call, err);
+    buf_add_byte(call->out, '}');
+    if (operation->changes_table)
+        gate_leave(&api->table_changes);
+    return status ? status : buf_status(call->out, err);
+}
+
+static int run_large(struct api *api, const struct operation *operation, struct call *call,
+                     struct document *document, struct error *err) {
+    gate_enter(&api->large_bodies);
+    int status = task_offload(parse_document, document, err);
+    if (!status)
+        status = run(api, operation, call, document, err);
+    struct error ignored;
+    if (task_offload(free_document, document, &ignored))
+        free_document(document);
+    gate_leave(&api->large_bodies);
+    return status;
+}
+
+static int dispatch(struct api *api, const struct api_request *request, struct call *call,
+                    struct error *err) {
+    struct slice name = request->operation;
+    const struct operation *operation = find_operation(name);
+    if (!operation) {
+        name.size = utf8_cut(name, NAME_ECHO_LIMIT);
+        return FAIL(err, ERR_UNKNOWN_OPERATION, "ddbfs does not support the operation '%.*s'",
+                    SLICE_ARG(name));
+    }
+    struct document document = {.text = request->body};
+    if (document.text.size > API_BODY_LIMIT)
+        return FAIL(err, ERR_TOO_LARGE, "Request size exceeded %d bytes", API_BODY_LIMIT);
+    if (document.text.size > LARGE_BODY)
+        return run_large(api, operation, call, &document, err);
+    parse_document(&document);
+    int status = run(api, operation, call, &document, err);
+    free_document(&document);
+    return status;
+}
+
+/* Leaves the object open. */
+static void begin_refusal(struct buf *out, const char *exception, const char *message) {
+    static const char validate[] = "com.amazon.coral.validate";
+    static const char service[] = "com.amazon.coral.service";
+    static const char dynamodb[] = "com.amazonaws.dynamodb.v20120810";
+    static const struct spelling {
+        const char *exception, *space, *member;
+    } spellings[] = {
+        {"ValidationException", validate, "message"},
+        {"SerializationException", service, "Message"},
+        {"UnknownOperationException", service, "message"},
+        {"AccessDeniedException", service, "Message"},
+        {"MissingAuthenticationTokenException", service, "message"},
+        {"IncompleteSignatureException", service, "message"},
+        {"InvalidSignatureException", service, "message"},
+        {"UnrecognizedClientException", service, "message"},
+        {"TransactionCanceledException", dynamodb, "Message"},
+        {"TransactionInProgressException", dynamodb, "Message"},
+        {"IdempotentParameterMismatchException", dynamodb, "Message"},
+        {NULL, dynamodb, "message"},
+    };
+    const struct spelling *spelling = spellings;
+    while (spelling->exception && strcmp(spelling->exception, exception) != 0)
+        spelling++;
+    buf_printf(out, "{\"__type\":\"%s#%s\"", spelling->space, exception);
+    reply_member(out, spelling->member);
+    text_add_string(out, slice_of(message));
+}
+
+void api_add_refusal(struct buf *response, const char *exception, const char *message) {
+    begin_refusal(response, exception, message);
+    buf_add_byte(response, '}');
+}
+
+int api_call(struct api *api, const struct api_request *request, struct buf *response,
+             struct error *err) {
+    size_t start = response->size;
+    struct call call = {.db = api->db,
+                        .options = &api->options,
+                        .tokens = &api->tokens,
+                        .client = request->client ? *request->client : (struct api_client){0},
+                        .out = response};
+    int status = dispatch(api, request, &call, err);
+    if (status) {
+        response->size = start;
+        response->failed = false;
+        begin_refusal(response, call.exception ? call.exception : status_exception(status),
+                      call.message.size ? buf_text(&call.message) : err->message);
+        if (!call.detail.failed)
+            buf_add_slice(response, buf_slice(&call.detail));
+        buf_add_byte(response, '}');
+    }
+    buf_free(&call.message);
+    buf_free(&call.detail);
+    return status;
+}
+
+unsigned api_http_status(enum status status) {
+    if (!status)
+        return 200;
+    return strcmp(status_exception(status), "InternalServerError") == 0 ? 500 : 400;
+}

@@ -1,0 +1,122 @@
+/* BatchWriteItem. Every request is checked before the first is applied. */
+#include "engine/api/operations.h"
+#include "engine/api/writing.h"
+
+enum { BATCH_LIMIT = 25 };
+
+struct batch {
+    struct writing writings[BATCH_LIMIT];
+    struct action actions[BATCH_LIMIT];
+    struct source {
+        const char *table;
+        json_t *entry;
+    } sources[BATCH_LIMIT];
+    size_t count;
+};
+
+static void batch_free(struct batch *batch) {
+    for (size_t i = 0; i < batch->count; i++)
+        writing_free(&batch->writings[i], &batch->actions[i]);
+}
+
+static int read_entry(struct call *call, struct batch *batch, struct source source,
+                      struct error *err) {
+    json_t *put = json_object_get(source.entry, "PutRequest");
+    json_t *delete = json_object_get(source.entry, "DeleteRequest");
+    if (!put == !delete)
+        return FAIL(err, ERR_VALIDATION,
+                    "Supplied AttributeValue has more than one datatypes set, must contain exactly "
+                    "one of the supported datatypes");
+    size_t at = batch->count++;
+    struct action *action = &batch->actions[at];
+    batch->sources[at] = source;
+    action->kind = put ? ACTION_PUT : ACTION_DELETE;
+    TRY(writing_read(call, put ? put : delete, slice_of(source.table), 0, &batch->writings[at],
+                     action, err));
+    int status = action_check_subject(action, err);
+    /* In a batch, an item that lacks its keys is refused as a bad key is. */
+    if (status == ERR_VALIDATION)
+        TRY(key_check(action->table->definition, NULL, action->key, err));
+    TRY(status);
+    for (const struct action *before = batch->actions; before < action; before++)
+        if (before->table->id == action->table->id && value_equal(before->key, action->key))
+            return FAIL(err, ERR_VALIDATION, "Provided list of item keys contains duplicates");
+    return OK;
+}
+
+static int read_batch(struct call *call, struct batch *batch, struct error *err) {
+    json_t *tables = json_object_get(call->request, "RequestItems");
+    size_t count = 0;
+    EACH_MEMBER(member, tables) {
+        count += json_array_size(json_object_iter_value(member));
+    }
+    if (!count)
+        return FAIL(err, ERR_VALIDATION,
+                    "The requestItems parameter is required for BatchWriteItem");
+    if (count > BATCH_LIMIT)
+        return FAIL(err, ERR_VALIDATION, "Too many items requested for the BatchWriteItem call");
+    EACH_MEMBER(member, tables) {
+        const json_t *entries = json_object_iter_value(member);
+        for (size_t i = 0; i < json_array_size(entries); i++)
+            TRY(read_entry(call, batch,
+                           (struct source){member_name(member).data, json_array_get(entries, i)},
+                           err));
+    }
+    return OK;
+}
+
+static int add_unprocessed(json_t *unprocessed, struct source source, struct error *err) {
+    if (!json_object_get(unprocessed, source.table))
+        json_object_set_new(unprocessed, source.table, json_array());
+    if (json_array_append(json_object_get(unprocessed, source.table), source.entry))
+        return FAIL_NO_MEMORY(err);
+    return OK;
+}
+
+/* A table that is throttled, or has a key that another writer holds, leaves the rest of its entries
+ * for the client to send again; the other tables go on. */
+static int apply(struct call *call, struct batch *batch, json_t *unprocessed, struct error *err) {
+    size_t applied = 0;
+    int status = OK;
+    for (size_t at = 0; at < batch->count;) {
+        struct write write = {
+            .mode = WRITE_BATCH, .actions = &batch->actions[at], .action_count = batch->count - at};
+        status = db_write(call->db, &write, err);
+        if (status != ERR_THROTTLED && status != ERR_CONFLICT)
+            return status;
+        applied += write.done;
+        at += write.done;
+        const char *table = batch->sources[at].table;
+        for (; at < batch->count && batch->sources[at].table == table; at++) {
+            batch->actions[at].units = (struct units){0};
+            TRY(add_unprocessed(unprocessed, batch->sources[at], err));
+        }
+    }
+    return applied || status == ERR_CONFLICT ? OK : status;
+}
+
+static int batch_write_item(struct call *call, struct error *err) {
+    CLEANUP(batch_free) struct batch batch = {0};
+    AUTO_JSON *unprocessed = json_object();
+    TRY(read_batch(call, &batch, err));
+    TRY(apply(call, &batch, unprocessed, err));
+    reply_json(call->out, "UnprocessedItems", json_incref(unprocessed));
+    reply_action_bill(call, batch.actions, batch.count, NULL);
+    reply_metrics_by_table(call, batch.actions, batch.count);
+    return OK;
+}
+
+static const struct shape entry_shape = {
+    .kind = SHAPE_STRUCTURE,
+    .of = FIELDS(FIELD("DeleteRequest", SHAPE_STRUCTURE, .of = FIELDS(KEY_FIELD)),
+                 FIELD("PutRequest", SHAPE_STRUCTURE, .of = FIELDS(ITEM_FIELD))),
+};
+
+const struct operation batch_write_item_operation = {
+    .name = "BatchWriteItem",
+    .fields =
+        FIELDS(CONSUMED_FIELD, METRICS_FIELD,
+               FIELD("RequestItems", SHAPE_TABLE_MAP,
+                     .of = EACH(SHAPE_LIST, .min = 1, .max = BATCH_LIMIT, .of = &entry_shape))),
+    .run = batch_write_item,
+};

@@ -1,0 +1,78 @@
+#include "engine/api/call.h"
+
+#include "engine/api/arn.h"
+
+/* Enough digits for seconds since the epoch, to the millisecond. */
+enum { TIME_DIGITS = 13 };
+
+int call_table(struct call *call, struct slice name, struct table **table, struct error *err) {
+    int status = db_describe(call->db, arn_table_name(name), false, table, err);
+    if (status == ERR_NOT_FOUND || (!status && !(*table)->definition))
+        return FAIL(err, ERR_NOT_FOUND, "Requested resource not found");
+    return status;
+}
+
+int call_named_table(struct call *call, struct table **table, struct error *err) {
+    struct slice name = arn_table_name(field_text(call->request, "TableName"));
+    int status = call_table(call, name, table, err);
+    if (status == ERR_NOT_FOUND)
+        return FAIL(err, ERR_NOT_FOUND, "Requested resource not found: Table: %.*s not found",
+                    SLICE_ARG(name));
+    return status;
+}
+
+static bool add_name(void *names, struct slice name) {
+    list_add(names, (struct value){VALUE_S, name});
+    return true;
+}
+
+int call_table_names(struct call *call, bool dropped, struct slice after, struct buf *names,
+                     struct error *err) {
+    TRY(db_list_tables(call->db, dropped, after, add_name, names, err));
+    return buf_status(names, err);
+}
+
+void reply_next(struct buf *out) {
+    if (!out->size || (out->data[out->size - 1] != '{' && out->data[out->size - 1] != '['))
+        buf_add_byte(out, ',');
+}
+
+void reply_member(struct buf *out, const char *name) {
+    reply_next(out);
+    buf_add_byte(out, '"');
+    buf_add_text(out, name);
+    buf_add_text(out, "\":");
+}
+
+void reply_key(struct buf *out, struct slice name) {
+    reply_next(out);
+    text_add_string(out, name);
+    buf_add_byte(out, ':');
+}
+
+void reply_item(struct buf *out, const char *name, struct value item) {
+    reply_member(out, name);
+    typed_add_item(out, item);
+}
+
+void reply_count(struct buf *out, const char *name, uint64_t count) {
+    reply_member(out, name);
+    buf_printf(out, "%ju", (uintmax_t)count);
+}
+
+void reply_json(struct buf *out, const char *name, json_t *json) {
+    reply_member(out, name);
+    json_add_text(out, json);
+    json_decref(json);
+}
+
+static int add_piece(const char *piece, size_t size, void *out) {
+    buf_add(out, piece, size);
+    return 0;
+}
+
+void json_add_text(struct buf *out, const json_t *json) {
+    size_t flags = JSON_COMPACT | JSON_ENCODE_ANY | JSON_REAL_PRECISION(TIME_DIGITS);
+    if (!json || json_dump_callback(json, add_piece, out, flags))
+        out->failed = true;
+}

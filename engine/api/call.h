@@ -1,0 +1,50 @@
+/* What every operation is given: the checked request, the database, and the response so far. */
+#pragma once
+
+#include "engine/api/api.h"
+#include "engine/api/shape.h"
+
+#define INVALID_PARAMETER "One or more parameter values were invalid: "
+
+struct call {
+    struct db *db;
+    const struct api_options *options;
+    struct tokens *tokens;
+    struct api_client client;
+    json_t *request;
+    /* The response, inside its outer braces. What a failed operation wrote here is dropped. */
+    struct buf *out;
+    /* For a failure: its name if the status does not say it, its message if that may be too long
+     * for a `struct error`, and more members of the response, each after a comma. */
+    const char *exception;
+    struct buf message, detail;
+};
+
+struct operation {
+    const char *name;
+    const struct shape *fields;
+    int (*run)(struct call *call, struct error *err); /* may wait */
+    bool changes_table; /* such operations take turns, as each rewrites what it has read */
+};
+
+/* Describes the defined table with that name or ARN. DynamoDB's operations on items leave the name
+ * out of ERR_NOT_FOUND; those on tables, which use call_named_table, give it. */
+int call_table(struct call *call, struct slice name, struct table **table, struct error *err);
+int call_named_table(struct call *call, struct table **table, struct error *err);
+/* Appends the names above `after`, in order, as the body of a list. */
+int call_table_names(struct call *call, bool dropped, struct slice after, struct buf *names,
+                     struct error *err);
+
+/* ---- Writing JSON. Each puts a comma first unless it follows an opening bracket. ---- */
+
+void reply_next(struct buf *out);
+void reply_member(struct buf *out, const char *name);
+/* A member whose name a client chose. */
+void reply_key(struct buf *out, struct slice name);
+void reply_item(struct buf *out, const char *name, struct value item);
+void reply_count(struct buf *out, const char *name, uint64_t count);
+/* Takes the reference to `json`. NULL, for want of memory, fails `out`. */
+void reply_json(struct buf *out, const char *name, json_t *json);
+
+/* Appends compact JSON; fails `out` if `json` is NULL. */
+void json_add_text(struct buf *out, const json_t *json);

@@ -1,0 +1,95 @@
+#include "engine/api/consumed.h"
+
+struct line {
+    const struct table *table;
+    struct units units;
+};
+
+static bool wanted(const struct call *call) {
+    struct slice choice = field_text(call->request, "ReturnConsumedCapacity");
+    return choice.data && !slice_equal(choice, SLICE("NONE"));
+}
+
+/* Opens an object with the figure in it. */
+static void begin_units(struct buf *out, double units, const char *twin) {
+    buf_printf(out, "{\"CapacityUnits\":%.1f", units);
+    if (twin)
+        buf_printf(out, ",\"%s\":%.1f", twin, units);
+}
+
+static void add_indexes(struct buf *out, const struct line *line, bool local, const char *twin) {
+    const struct definition *definition = line->table->definition;
+    bool any = false;
+    for (size_t i = 0; i < definition->index_count; i++) {
+        if (definition->indexes[i].local != local || line->units.indexes[i] <= 0)
+            continue;
+        if (!any) {
+            reply_member(out, local ? "LocalSecondaryIndexes" : "GlobalSecondaryIndexes");
+            buf_add_byte(out, '{');
+        }
+        any = true;
+        reply_member(out, definition->indexes[i].name);
+        begin_units(out, line->units.indexes[i], twin);
+        buf_add_byte(out, '}');
+    }
+    if (any)
+        buf_add_byte(out, '}');
+}
+
+static void add_line(struct call *call, const struct line *line, const char *twin) {
+    struct buf *out = call->out;
+    begin_units(out, units_total(&line->units), twin);
+    buf_printf(out, ",\"TableName\":\"%s\"", line->table->name);
+    if (field_is(call->request, "ReturnConsumedCapacity", "INDEXES")) {
+        reply_member(out, "Table");
+        begin_units(out, line->units.table, twin);
+        buf_add_byte(out, '}');
+        add_indexes(out, line, true, twin);
+        add_indexes(out, line, false, twin);
+    }
+    buf_add_byte(out, '}');
+}
+
+void reply_consumed(struct call *call, const struct table *table, const struct units *units) {
+    if (!wanted(call))
+        return;
+    reply_member(call->out, "ConsumedCapacity");
+    add_line(call, &(struct line){table, *units}, NULL);
+}
+
+static struct line *line_at(const struct bill *bill, size_t position) {
+    bool exists = position < bill->lines.size / sizeof(struct line);
+    return exists ? (struct line *)(void *)bill->lines.data + position : NULL;
+}
+
+void bill_add(struct bill *bill, const struct table *table, const struct units *units) {
+    struct line *line;
+    for (size_t at = 0; (line = line_at(bill, at)); at++) {
+        if (line->table->id != table->id)
+            continue;
+        line->units.table += units->table;
+        for (size_t i = 0; i < COUNT_OF(units->indexes); i++)
+            line->units.indexes[i] += units->indexes[i];
+        return;
+    }
+    struct line first = {table, *units};
+    buf_add(&bill->lines, &first, sizeof first);
+}
+
+void bill_free(struct bill *bill) {
+    buf_free(&bill->lines);
+}
+
+void reply_bill(struct call *call, const struct bill *bill, const char *twin) {
+    if (!wanted(call))
+        return;
+    call->out->failed |= bill->lines.failed;
+    reply_member(call->out, "ConsumedCapacity");
+    buf_add_byte(call->out, '[');
+    const struct line *line;
+    for (size_t at = 0; (line = line_at(bill, at)); at++) {
+        reply_next(call->out);
+        add_line(call, line, twin);
+    }
+    buf_add_byte(call->out, ']');
+}

@@ -1,0 +1,289 @@
+/* GetItem, BatchGetItem and TransactGetItems. */
+#include "engine/api/consumed.h"
+#include "engine/api/expressions.h"
+#include "engine/api/legacy.h"
+#include "engine/api/operations.h"
+#include "engine/api/transaction.h"
+#include "index/base/task.h"
+
+enum { KEY_LIMIT = 100, BATCH_SIZE_LIMIT = 16 * 1024 * 1024 };
+
+#define READ_FIELDS FIELD("ConsistentRead", SHAPE_BOOLEAN), PROJECTION_FIELDS, NAMES_FIELD
+
+/* One key that a request names, and what is read for it. */
+struct lookup {
+    struct table *table;
+    struct expressions expressions;
+    struct buf key;
+    struct buf fault; /* why the key cancels its transaction */
+};
+
+static void lookup_free(struct lookup *lookup) {
+    table_release(&lookup->table);
+    expressions_free(&lookup->expressions);
+    buf_free(&lookup->key);
+    buf_free(&lookup->fault);
+}
+
+/* Reads a GetItem request, or one Get of a transaction. */
+static int read_lookup(struct call *call, json_t *request, unsigned kinds, struct lookup *lookup,
+                       struct get *get, struct error *err) {
+    TRY(typed_read_item(json_object_get(request, "Key"), &lookup->key, &get->key, err));
+    TRY(expressions_read(request, kinds, &lookup->expressions, err));
+    TRY(call_table(call, field_text(request, "TableName"), &lookup->table, err));
+    get->table = lookup->table;
+    return OK;
+}
+
+/* Appends what the request wants of an item that was found. */
+static void add_found(struct buf *out, const struct expressions *expressions, struct value item) {
+    AUTO_BUF storage = {0};
+    typed_add_item(out, item_projected(&storage, expressions->of[EXPR_PROJECTION], item));
+    out->failed |= storage.failed;
+}
+
+static void reply_found(struct buf *out, const struct lookup *lookup, const struct get *get) {
+    if (!get->found.row.item.type)
+        return;
+    reply_member(out, "Item");
+    add_found(out, &lookup->expressions, get->found.row.item);
+}
+
+static int get_item(struct call *call, struct error *err) {
+    CLEANUP(lookup_free) struct lookup lookup = {0};
+    struct get get = {.eventual = !field_true(call->request, "ConsistentRead")};
+    TRY(read_lookup(call, call->request, WITH_PROJECTION | WITH_LEGACY, &lookup, &get, err));
+    int status = db_get(call->db, &get, 1, false, BILL_REFUSE, err);
+    if (!status) {
+        reply_found(call->out, &lookup, &get);
+        reply_consumed(call, lookup.table, &(struct units){.table = get.units});
+    }
+    held_row_free(&get.found);
+    return status;
+}
+
+const struct operation get_item_operation = {
+    .name = "GetItem",
+    .fields = FIELDS(TABLE_NAME_FIELD, CONSUMED_FIELD, KEY_FIELD, READ_FIELDS),
+    .run = get_item,
+};
+
+/* ---- Several keys ---- */
+
+struct reads {
+    struct lookup lookups[KEY_LIMIT];
+    struct get gets[KEY_LIMIT];
+    size_t count;
+    struct bill bill;
+};
+
+static void reads_free(struct reads *reads) {
+    for (size_t i = 0; i < reads->count; i++) {
+        lookup_free(&reads->lookups[i]);
+        held_row_free(&reads->gets[i].found);
+    }
+    bill_free(&reads->bill);
+}
+
+static bool last_is_repeated(const struct reads *reads) {
+    const struct get *last = &reads->gets[reads->count - 1];
+    for (const struct get *get = reads->gets; get < last; get++)
+        if (get->table->id == last->table->id && value_equal(get->key, last->key))
+            return true;
+    return false;
+}
+
+/* ---- BatchGetItem. A table's first lookup holds the table and the projection for all. ---- */
+
+static int read_table_keys(struct call *call, struct reads *reads, void *member,
+                           struct error *err) {
+    json_t *request = json_object_iter_value(member);
+    const json_t *keys = json_object_get(request, "Keys");
+    struct lookup *first = &reads->lookups[reads->count];
+    for (size_t i = 0; i < json_array_size(keys); i++) {
+        struct get *get = &reads->gets[reads->count];
+        struct lookup *lookup = &reads->lookups[reads->count++];
+        TRY(typed_read_item(json_array_get(keys, i), &lookup->key, &get->key, err));
+        if (lookup == first) {
+            TRY(expressions_read(request, WITH_PROJECTION | WITH_LEGACY, &first->expressions, err));
+            TRY(call_table(call, member_name(member), &first->table, err));
+        }
+        get->table = first->table;
+        get->eventual = !field_true(request, "ConsistentRead");
+        TRY(key_check(first->table->definition, NULL, get->key, err));
+        if (last_is_repeated(reads))
+            return FAIL(err, ERR_VALIDATION, "Provided list of item keys contains duplicates");
+    }
+    return OK;
+}
+
+static size_t key_count(void *member) {
+    return json_array_size(json_object_get(json_object_iter_value(member), "Keys"));
+}
+
+static int read_batch(struct call *call, json_t *tables, struct reads *reads, struct error *err) {
+    size_t count = 0;
+    EACH_MEMBER(member, tables) {
+        count += key_count(member);
+    }
+    if (!count)
+        return FAIL(err, ERR_VALIDATION, "The requestItems parameter is required for BatchGetItem");
+    if (count > KEY_LIMIT)
+        return FAIL(err, ERR_VALIDATION, "Too many items requested for the BatchGetItem call");
+    EACH_MEMBER(member, tables) {
+        TRY(read_table_keys(call, reads, member, err));
+    }
+    return OK;
+}
+
+struct batch_progress {
+    size_t position, answered, bytes;
+    json_t *unprocessed;
+};
+
+/* Appends the item, if there is one. ERR_THROTTLED or ERR_LIMIT if its key must wait. */
+static int answer_key(struct call *call, struct reads *reads, const struct lookup *first,
+                      struct batch_progress *progress, struct error *err) {
+    struct get *get = &reads->gets[progress->position++];
+    if (progress->bytes > BATCH_SIZE_LIMIT)
+        return ERR_LIMIT;
+    if (task_overdue())
+        task_yield();
+    TRY(db_get(call->db, get, 1, false, BILL_REFUSE, err));
+    AUTO_ROW found = get->found;
+    get->found = (struct held_row){0};
+    progress->bytes += found.row.item.type ? item_size(found.row.item) : 0;
+    if (progress->bytes > BATCH_SIZE_LIMIT)
+        return ERR_LIMIT;
+    progress->answered++;
+    bill_add(&reads->bill, get->table, &(struct units){.table = get->units});
+    if (found.row.item.type) {
+        reply_next(call->out);
+        add_found(call->out, &first->expressions, found.row.item);
+    }
+    return OK;
+}
+
+static int answer_table(struct call *call, struct reads *reads, void *member,
+                        struct batch_progress *progress, struct error *err) {
+    json_t *request = json_object_iter_value(member);
+    const json_t *keys = json_object_get(request, "Keys");
+    const struct lookup *first = &reads->lookups[progress->position];
+    AUTO_JSON *left = json_array();
+    reply_key(call->out, member_name(member));
+    buf_add_byte(call->out, '[');
+    for (size_t i = 0; i < json_array_size(keys); i++) {
+        int status = answer_key(call, reads, first, progress, err);
+        if (status && status != ERR_THROTTLED && status != ERR_LIMIT)
+            return status;
+        if (status && json_array_append(left, json_array_get(keys, i)))
+            return FAIL_NO_MEMORY(err);
+    }
+    buf_add_byte(call->out, ']');
+    if (json_array_size(left) &&
+        (json_object_set(request, "Keys", left) ||
+         json_object_set(progress->unprocessed, member_name(member).data, request)))
+        return FAIL_NO_MEMORY(err);
+    return OK;
+}
+
+static int batch_get_item(struct call *call, struct error *err) {
+    json_t *tables = json_object_get(call->request, "RequestItems");
+    CLEANUP(reads_free) struct reads reads = {0};
+    TRY(read_batch(call, tables, &reads, err));
+
+    AUTO_JSON *unprocessed = json_object();
+    struct batch_progress progress = {.unprocessed = unprocessed};
+    reply_member(call->out, "Responses");
+    buf_add_byte(call->out, '{');
+    EACH_MEMBER(member, tables) {
+        TRY(answer_table(call, &reads, member, &progress, err));
+    }
+    buf_add_byte(call->out, '}');
+    if (!progress.answered)
+        return (int)err->status; /* every key was throttled */
+    reply_json(call->out, "UnprocessedKeys", json_incref(unprocessed));
+    reply_bill(call, &reads.bill, NULL);
+    return OK;
+}
+
+const struct operation batch_get_item_operation = {
+    .name = "BatchGetItem",
+    .fields = FIELDS(
+        CONSUMED_FIELD,
+        FIELD("RequestItems", SHAPE_TABLE_MAP,
+              .of = EACH(SHAPE_STRUCTURE,
+                         .of = FIELDS(FIELD("Keys", SHAPE_LIST, .required = true, .terse = true,
+                                            .min = 1, .max = KEY_LIMIT, .of = EACH(SHAPE_MAP)),
+                                      READ_FIELDS)))),
+    .run = batch_get_item,
+};
+
+/* ---- TransactGetItems ---- */
+
+static int read_transaction(struct call *call, struct reads *reads, struct error *err) {
+    const json_t *items = json_object_get(call->request, "TransactItems");
+    for (size_t i = 0; i < json_array_size(items); i++) {
+        reads->count++;
+        TRY(read_lookup(call, json_object_get(json_array_get(items, i), "Get"), WITH_PROJECTION,
+                        &reads->lookups[i], &reads->gets[i], err));
+        if (last_is_repeated(reads))
+            return FAIL(err, ERR_VALIDATION,
+                        "Transaction request cannot include multiple operations on one item");
+    }
+    return OK;
+}
+
+static int check_keys(struct call *call, struct reads *reads, struct error *err) {
+    struct reason reasons[KEY_LIMIT] = {0};
+    bool canceled = false;
+    for (size_t i = 0; i < reads->count; i++) {
+        const struct get *get = &reads->gets[i];
+        int status = key_check(get->table->definition, NULL, get->key, err);
+        if (!status)
+            continue;
+        if (!fault_cancels(get->table->definition, get->key, status))
+            return status;
+        buf_add_text(&reads->lookups[i].fault, err->message);
+        reasons[i] = (struct reason){status, buf_slice(&reads->lookups[i].fault), NO_VALUE};
+        canceled = true;
+    }
+    return canceled ? cancel_transaction(call, reasons, reads->count, err) : OK;
+}
+
+static int transact_get_items(struct call *call, struct error *err) {
+    CLEANUP(reads_free) struct reads reads = {0};
+    TRY(read_transaction(call, &reads, err));
+    TRY(check_keys(call, &reads, err));
+    TRY(db_get(call->db, reads.gets, reads.count, true, BILL_REFUSE, err));
+    size_t size = 0;
+    reply_member(call->out, "Responses");
+    buf_add_byte(call->out, '[');
+    for (size_t i = 0; i < reads.count; i++) {
+        const struct get *get = &reads.gets[i];
+        size += get->found.row.item.type ? item_size(get->found.row.item) : 0;
+        TRY(check_transaction_size(size, err));
+        reply_next(call->out);
+        buf_add_byte(call->out, '{');
+        reply_found(call->out, &reads.lookups[i], get);
+        buf_add_byte(call->out, '}');
+        bill_add(&reads.bill, get->table, &(struct units){.table = get->units});
+    }
+    buf_add_byte(call->out, ']');
+    reply_bill(call, &reads.bill, "ReadCapacityUnits");
+    return OK;
+}
+
+static const struct shape get_fields[] = {
+    TABLE_NAME_FIELD, KEY_FIELD, FIELD("ProjectionExpression", SHAPE_STRING), NAMES_FIELD, {0}};
+
+const struct operation transact_get_items_operation = {
+    .name = "TransactGetItems",
+    .fields =
+        FIELDS(CONSUMED_FIELD,
+               FIELD("TransactItems", SHAPE_LIST, .required = true, .min = 1, .max = KEY_LIMIT,
+                     .of = EACH(SHAPE_STRUCTURE,
+                                .of = FIELDS(FIELD("Get", SHAPE_STRUCTURE, .required = true,
+                                                   .of = get_fields))))),
+    .run = transact_get_items,
+};

@@ -1,0 +1,269 @@
+/* Query and Scan: one page of either. */
+#include "engine/api/consumed.h"
+#include "engine/api/expressions.h"
+#include "engine/api/legacy.h"
+#include "engine/api/operations.h"
+
+enum { PAGE_SIZE = 1024 * 1024, SEGMENT_LIMIT = 1000000 };
+
+struct page {
+    struct call *call;
+    struct table *table;
+    struct expressions expressions;
+    struct buf after, scratch;
+    struct query query;
+    struct query_result result;
+    bool cut_to_index; /* whole items are fetched for the filter, but the index's part is wanted */
+};
+
+static void page_free(struct page *page) {
+    table_release(&page->table);
+    expressions_free(&page->expressions);
+    buf_free(&page->after);
+    buf_free(&page->scratch);
+    buf_free(&page->result.last);
+}
+
+static int check_select(const json_t *request, struct error *err) {
+    struct slice select = field_text(request, "Select");
+    const char *projection = json_object_get(request, "ProjectionExpression")
+                                 ? "ProjectionExpression"
+                             : json_object_get(request, "AttributesToGet") ? "AttributesToGet"
+                                                                           : NULL;
+    bool specific = slice_equal(select, SLICE("SPECIFIC_ATTRIBUTES"));
+    if (specific && !projection)
+        return FAIL(err, ERR_VALIDATION,
+                    "Must specify the AttributesToGet or ProjectionExpression when choosing to get "
+                    "SPECIFIC_ATTRIBUTES");
+    if (select.data && !specific && projection)
+        return FAIL(err, ERR_VALIDATION, "Cannot specify the %s when choosing to get %s",
+                    projection,
+                    slice_equal(select, SLICE("COUNT")) ? "only the Count" : select.data);
+    if (slice_equal(select, SLICE("ALL_PROJECTED_ATTRIBUTES")) &&
+        !json_object_get(request, "IndexName"))
+        return FAIL(err, ERR_VALIDATION,
+                    "ALL_PROJECTED_ATTRIBUTES can be used only when Querying using an IndexName");
+    return OK;
+}
+
+/* What can be read without the table. */
+static int read_request(struct page *page, unsigned kinds, struct error *err) {
+    json_t *request = page->call->request;
+    struct query *query = &page->query;
+    TRY(expressions_read(request, kinds | WITH_PROJECTION | WITH_FILTER | WITH_LEGACY,
+                         &page->expressions, err));
+    TRY(check_select(request, err));
+    query->filter = page->expressions.of[EXPR_FILTER];
+    query->projection = page->expressions.of[EXPR_PROJECTION];
+    query->count_only = field_is(request, "Select", "COUNT");
+    query->eventual = !field_true(request, "ConsistentRead");
+    query->scan_limit = (uint64_t)field_integer(request, "Limit", 0);
+    query->byte_limit = PAGE_SIZE;
+    const json_t *after = json_object_get(request, "ExclusiveStartKey");
+    int status = after ? typed_read_item(after, &page->after, &query->after, err) : OK;
+    if (status == ERR_VALIDATION)
+        error_prefix(err, "The provided starting key is invalid: ");
+    return status;
+}
+
+static int find_source(struct page *page, struct error *err) {
+    const json_t *request = page->call->request;
+    struct query *query = &page->query;
+    TRY(call_table(page->call, field_text(request, "TableName"), &page->table, err));
+    query->table = page->table;
+    struct slice name = field_text(request, "IndexName");
+    query->index = name.data ? definition_index(page->table->definition, name) : NULL;
+    if (name.data && !query->index)
+        return FAIL(err, ERR_VALIDATION, "The table does not have the specified index: %s",
+                    name.data);
+    if (query->index && !query->index->local && !query->eventual)
+        return FAIL(err, ERR_VALIDATION,
+                    "Consistent reads are not supported on global secondary indexes");
+    if (query->after.type && key_check(page->table->definition, query->index, query->after, err))
+        return FAIL(err, ERR_VALIDATION, "The provided starting key is invalid: %s", err->message);
+    return OK;
+}
+
+/* The first attribute that `expr`, which may be NULL, reads and that the index lacks. */
+static struct slice unprojected(struct page *page, const struct expr *expr) {
+    const struct index_definition *index = page->query.index;
+    const struct key_schema *keys = &page->table->definition->keys;
+    const struct slice key_names[] = {keys->hash.name, keys->sort.name, index->keys.hash.name,
+                                      index->keys.sort.name};
+    struct buf *names = &page->scratch;
+    names->size = 0;
+    buf_add(names, key_names, sizeof key_names);
+    buf_add(names, index->included, index->included_count * sizeof *index->included);
+    if (!expr || names->failed)
+        return (struct slice){0};
+    return expr_mentions_other(expr, (const void *)names->data, names->size / sizeof *key_names);
+}
+
+/* A local index fetches the attributes that it lacks; a global one cannot. */
+static int plan_fetches(struct page *page, struct error *err) {
+    struct query *query = &page->query;
+    const struct index_definition *index = query->index;
+    if (!index || index->projection == PROJECT_ALL)
+        return OK;
+    bool all = field_is(page->call->request, "Select", "ALL_ATTRIBUTES");
+    struct slice wanted = unprojected(page, query->projection);
+    struct slice tested = unprojected(page, query->filter);
+    if (index->local) {
+        query->whole_items = all || wanted.data || tested.data;
+        page->cut_to_index = query->whole_items && !all && !query->projection;
+    } else if (all) {
+        return FAIL(err, ERR_VALIDATION,
+                    INVALID_PARAMETER "Select type ALL_ATTRIBUTES is not supported for global "
+                                      "secondary index %s because its projection type is not ALL",
+                    index->name);
+    } else if (wanted.data) {
+        return FAIL(err, ERR_VALIDATION,
+                    INVALID_PARAMETER "Global secondary index %s does not project [%.*s]",
+                    index->name, SLICE_ARG(wanted));
+    } else if (tested.data && query->hash.type) {
+        return FAIL(err, ERR_VALIDATION,
+                    INVALID_PARAMETER
+                    "Secondary index %s does not project one or more filter attributes: [%.*s]",
+                    index->name, SLICE_ARG(tested));
+    }
+    return buf_status(&page->scratch, err);
+}
+
+static bool add_row(void *context, const struct row *row) {
+    struct page *page = context;
+    struct buf *out = page->call->out;
+    struct value item =
+        page->cut_to_index
+            ? index_project(&page->scratch, page->table->definition, page->query.index, row->item)
+            : item_projected(&page->scratch, page->query.projection, row->item);
+    if (page->scratch.failed)
+        return false;
+    reply_next(out);
+    typed_add_item(out, item);
+    return !out->failed;
+}
+
+static int read_page(struct page *page, struct error *err) {
+    struct call *call = page->call;
+    const struct query *query = &page->query;
+    TRY(plan_fetches(page, err));
+    if (!query->count_only)
+        buf_add_text(call->out, "\"Items\":[");
+    int status =
+        db_query(call->db, query, query->count_only ? NULL : add_row, page, &page->result, err);
+    if (status == ERR_BUSY && query->index)
+        return FAIL(err, ERR_VALIDATION, "Cannot read from backfilling global secondary index: %s",
+                    query->index->name);
+    TRY(status);
+    if (!query->count_only)
+        buf_add_byte(call->out, ']');
+    reply_count(call->out, "Count", page->result.count);
+    reply_count(call->out, "ScannedCount", page->result.scanned);
+    if (page->result.last.size)
+        reply_item(call->out, "LastEvaluatedKey", value_in(VALUE_M, &page->result.last));
+    reply_consumed(call, page->table, &page->result.units);
+    return buf_status(&page->scratch, err);
+}
+
+#define PAGE_FIELDS                                                                                \
+    FIELD("Select", SHAPE_STRING,                                                                  \
+          .choices = "SPECIFIC_ATTRIBUTES, COUNT, ALL_ATTRIBUTES, ALL_PROJECTED_ATTRIBUTES"),      \
+        FIELD("IndexName", SHAPE_NAME), FIELD("ExclusiveStartKey", SHAPE_MAP),                     \
+        FIELD("ConsistentRead", SHAPE_BOOLEAN), FIELD("FilterExpression", SHAPE_STRING),           \
+        PROJECTION_FIELDS, CONDITIONAL_OPERATOR_FIELD
+
+/* ---- Query ---- */
+
+static int read_key_condition(struct page *page, struct error *err) {
+    struct query *query = &page->query;
+    const struct key_schema *keys =
+        query->index ? &query->index->keys : &page->table->definition->keys;
+    TRY(expr_key_condition(page->expressions.of[EXPR_KEY_CONDITION], keys->hash.name,
+                           keys->hash.type, keys->sort.name, keys->sort.type, &query->hash,
+                           &query->range, err));
+    const struct slice names[] = {keys->hash.name, keys->sort.name};
+    const struct slice *filtered =
+        query->filter ? expr_mentions(query->filter, names, keys->sort.type ? 2 : 1) : NULL;
+    if (filtered)
+        return FAIL(err, ERR_VALIDATION,
+                    "%s can only contain non-primary key attributes: Primary key attribute: %.*s",
+                    page->expressions.legacy ? "QueryFilter" : "Filter Expression",
+                    SLICE_ARG(*filtered));
+    if (!query->after.type)
+        return OK;
+    if (!value_equal(map_get(query->after, keys->hash.name), query->hash))
+        return FAIL(err, ERR_VALIDATION,
+                    "The provided starting key is outside query boundaries based on provided "
+                    "conditions");
+    if (keys->sort.type && !key_range_holds(&query->range, map_get(query->after, keys->sort.name)))
+        return FAIL(err, ERR_VALIDATION,
+                    "The provided starting key does not match the range key predicate");
+    return OK;
+}
+
+static int query(struct call *call, struct error *err) {
+    CLEANUP(page_free) struct page page = {.call = call};
+    TRY(read_request(&page, WITH_KEY_CONDITION, err));
+    if (!page.expressions.of[EXPR_KEY_CONDITION])
+        return FAIL(err, ERR_VALIDATION,
+                    "Either the KeyConditions or KeyConditionExpression parameter must be "
+                    "specified in the request.");
+    TRY(find_source(&page, err));
+    TRY(read_key_condition(&page, err));
+    page.query.reverse = json_is_false(json_object_get(call->request, "ScanIndexForward"));
+    return read_page(&page, err);
+}
+
+const struct operation query_operation = {
+    .name = "Query",
+    .fields =
+        FIELDS(TABLE_NAME_FIELD, FIELD("KeyConditionExpression", SHAPE_STRING), PLACEHOLDER_FIELDS,
+               CONSUMED_FIELD, PAGE_FIELDS, FIELD("Limit", SHAPE_INTEGER, .terse = true, .min = 1),
+               FIELD("ScanIndexForward", SHAPE_BOOLEAN),
+               FIELD("KeyConditions", SHAPE_MAP, .of = &legacy_condition),
+               FIELD("QueryFilter", SHAPE_MAP, .of = &legacy_condition)),
+    .run = query,
+};
+
+/* ---- Scan ---- */
+
+static int read_segment(const json_t *request, struct query *query, struct error *err) {
+    int64_t segment = field_integer(request, "Segment", -1);
+    int64_t segments = field_integer(request, "TotalSegments", 0);
+    if (segment < 0 && !segments)
+        return OK;
+    if (!segments)
+        return FAIL(err, ERR_VALIDATION,
+                    "The TotalSegments parameter is required but was not present in the request "
+                    "when Segment parameter is present");
+    if (segment < 0)
+        return FAIL(err, ERR_VALIDATION,
+                    "The Segment parameter is required but was not present in the request when "
+                    "parameter TotalSegments is present");
+    if (segment >= segments)
+        return FAIL(err, ERR_VALIDATION,
+                    "The Segment parameter is zero-based and must be less than parameter "
+                    "TotalSegments: Segment: %jd is not less than TotalSegments: %jd",
+                    (intmax_t)segment, (intmax_t)segments);
+    query->segment = (uint32_t)segment;
+    query->segments = (uint32_t)segments;
+    return OK;
+}
+
+static int scan(struct call *call, struct error *err) {
+    CLEANUP(page_free) struct page page = {.call = call};
+    TRY(read_request(&page, 0, err));
+    TRY(read_segment(call->request, &page.query, err));
+    TRY(find_source(&page, err));
+    return read_page(&page, err);
+}
+
+const struct operation scan_operation = {
+    .name = "Scan",
+    .fields = FIELDS(TABLE_NAME_FIELD, CONSUMED_FIELD, PAGE_FIELDS, PLACEHOLDER_FIELDS,
+                     FIELD("TotalSegments", SHAPE_INTEGER, .min = 1, .max = SEGMENT_LIMIT),
+                     FIELD("Segment", SHAPE_INTEGER, .max = SEGMENT_LIMIT - 1),
+                     FIELD("Limit", SHAPE_INTEGER, .min = 1),
+                     FIELD("ScanFilter", SHAPE_MAP, .of = &legacy_condition)),
+    .run = scan,
+};

@@ -1,0 +1,160 @@
+/* CreateTable, DescribeTable, DeleteTable and ListTables. */
+#include "engine/api/arn.h"
+#include "engine/api/description.h"
+#include "engine/api/operations.h"
+#include "engine/api/tags.h"
+#include "engine/db/stream.h"
+
+enum { LIST_LIMIT = 100 };
+
+/* These operations have words of their own for a missing name, so their shapes let it pass. */
+#define OWN_TABLE_NAME_FIELD FIELD("TableName", SHAPE_TABLE)
+
+static int require_name(const json_t *request, struct error *err) {
+    if (!json_object_get(request, "TableName"))
+        return FAIL(err, ERR_VALIDATION,
+                    "The parameter 'TableName' is required but was not present in the request");
+    return OK;
+}
+
+static int first_settings(const struct call *call, enum stream_view view, struct buf *text,
+                          struct error *err) {
+    AUTO_JSON *settings = settings_new(call->client.region);
+    if (!settings)
+        return FAIL_NO_MEMORY(err);
+    struct streams streams = {0};
+    if (view != STREAM_OFF)
+        streams_open(&streams, view, 0);
+    TRY(settings_set_streams(settings, &streams, err));
+    TRY(description_set_options(settings, call->request, err));
+    TRY(tags_add(settings, call->request, err));
+    json_add_text(text, settings);
+    return buf_status(text, err);
+}
+
+static int create_table(struct call *call, struct error *err) {
+    enum stream_view view;
+    AUTO_DEFINITION *requested = NULL;
+    AUTO_BUF settings = {0};
+    TRY(require_name(call->request, err));
+    TRY(requested_stream(call->request, &view, err));
+    json_object_del(call->request, "TableStatus"); /* which would make it a description */
+    TRY(definition_from_api(call->request, &requested, err));
+    TRY(first_settings(call, view, &settings, err));
+
+    struct definition definition = *requested;
+    definition.enforce = call->options->enforce_capacity;
+    definition.stream = view == STREAM_OFF ? STREAM_BOTH : view;
+    struct table_change change = {.definition = &definition, .settings = buf_slice(&settings)};
+    struct slice name = arn_table_name(field_text(call->request, "TableName"));
+    AUTO_TABLE *table = NULL;
+    int status = db_create_table(call->db, name, &change, &table, err);
+    if (status == ERR_IN_USE)
+        return FAIL(err, ERR_IN_USE, "Table already exists: %.*s", SLICE_ARG(name));
+    TRY(status);
+    return reply_description(call, "TableDescription", table, TABLE_CREATING, err);
+}
+
+const struct operation create_table_operation = {
+    .name = "CreateTable",
+    .fields =
+        FIELDS(OWN_TABLE_NAME_FIELD, ATTRIBUTES_FIELD(true), TABLE_OPTION_FIELDS, KEY_SCHEMA_FIELD,
+               FIELD("LocalSecondaryIndexes", SHAPE_LIST,
+                     .of = EACH(SHAPE_STRUCTURE, .of = local_index_fields)),
+               FIELD("GlobalSecondaryIndexes", SHAPE_LIST,
+                     .of = EACH(SHAPE_STRUCTURE, .of = global_index_fields)),
+               FIELD("Tags", SHAPE_LIST, .of = &tag_shape)),
+    .run = create_table,
+    .changes_table = true,
+};
+
+static int describe_table(struct call *call, struct error *err) {
+    AUTO_TABLE *table = NULL;
+    TRY(require_name(call->request, err));
+    TRY(call_named_table(call, &table, err));
+    return reply_description(call, "Table", table, TABLE_ACTIVE, err);
+}
+
+const struct operation describe_table_operation = {
+    .name = "DescribeTable",
+    .fields = FIELDS(OWN_TABLE_NAME_FIELD),
+    .run = describe_table,
+};
+
+/* A drop records the removal of each item, which DynamoDB's stream does not. So the stream that the
+ * API shows ends first, and is put back if the drop fails. */
+static int drop_after_stream(struct call *call, const struct table *table, json_t *settings,
+                             struct error *err) {
+    struct streams streams = settings_streams(table, settings);
+    struct stream *enabled = streams_enabled(table, &streams);
+    if (!enabled || db_traits(call->db)->shared)
+        return db_drop_table(call->db, table, false, NULL, err);
+    struct stream_span span;
+    TRY(db_stream_span(call->db, table, &span, err));
+    enabled->last = span.last;
+    AUTO_JSON *closed = json_copy(settings);
+    TRY(settings_set_streams(closed, &streams, err));
+    TRY(settings_save(call, table, closed, NULL, err));
+    int status = db_drop_table(call->db, table, false, NULL, err);
+    struct error ignored;
+    if (status)
+        (void)settings_save(call, table, settings, NULL, &ignored);
+    return status;
+}
+
+static int delete_table(struct call *call, struct error *err) {
+    AUTO_TABLE *table = NULL;
+    AUTO_JSON *settings = NULL;
+    TRY(require_name(call->request, err));
+    TRY(call_named_table(call, &table, err));
+    TRY(settings_read(table, &settings, err));
+    if (field_true(json_object_get(settings, "shown"), "DeletionProtectionEnabled"))
+        return FAIL(err, ERR_VALIDATION,
+                    "Resource cannot be deleted as it is currently protected against deletion. "
+                    "Disable deletion protection first.");
+    TRY(reply_description(call, "TableDescription", table, TABLE_DELETING, err));
+    return drop_after_stream(call, table, settings, err);
+}
+
+const struct operation delete_table_operation = {
+    .name = "DeleteTable",
+    .fields = FIELDS(OWN_TABLE_NAME_FIELD),
+    .run = delete_table,
+    .changes_table = true,
+};
+
+/* A directory that has no definition yet is no table here. A service has none such. */
+static bool is_hidden(struct call *call, struct slice name) {
+    AUTO_TABLE *table = NULL;
+    struct error ignored;
+    return !db_traits(call->db)->shared && call_table(call, name, &table, &ignored);
+}
+
+static int list_tables(struct call *call, struct error *err) {
+    size_t limit = (size_t)field_integer(call->request, "Limit", LIST_LIMIT);
+    AUTO_BUF all = {0};
+    TRY(call_table_names(call, false, field_text(call->request, "ExclusiveStartTableName"), &all,
+                         err));
+    struct value name;
+    struct slice last = {0};
+    size_t count = 0;
+    buf_add_text(call->out, "\"TableNames\":[");
+    for (struct slice rest = buf_slice(&all); count <= limit && list_take(&rest, &name);) {
+        if (is_hidden(call, name.body) || ++count > limit)
+            continue;
+        last = name.body;
+        reply_next(call->out);
+        text_add_string(call->out, last);
+    }
+    buf_add_byte(call->out, ']');
+    if (count > limit)
+        reply_json(call->out, "LastEvaluatedTableName", json_of_slice(last));
+    return OK;
+}
+
+const struct operation list_tables_operation = {
+    .name = "ListTables",
+    .fields = FIELDS(FIELD("Limit", SHAPE_INTEGER, .min = 1, .max = LIST_LIMIT),
+                     FIELD("ExclusiveStartTableName", SHAPE_NAME)),
+    .run = list_tables,
+};

@@ -1,0 +1,50 @@
+#include "engine/api/transaction.h"
+
+#include "engine/db/write.h"
+
+int cancel_transaction(struct call *call, const struct reason *reasons, size_t count,
+                       struct error *err) {
+    struct buf *out = &call->detail;
+    buf_add_text(&call->message,
+                 "Transaction cancelled, please refer cancellation reasons for specific reasons [");
+    reply_member(out, "CancellationReasons");
+    buf_add_byte(out, '[');
+    for (size_t i = 0; i < count; i++) {
+        const char *code = action_reason(reasons[i].status);
+        buf_printf(&call->message, "%s%s", i ? ", " : "", code);
+        reply_next(out);
+        buf_printf(out, "{\"Code\":\"%s\"", code);
+        if (reasons[i].status) {
+            reply_member(out, "Message");
+            text_add_string(out, reasons[i].message);
+        }
+        if (reasons[i].item.type)
+            reply_item(out, "Item", reasons[i].item);
+        buf_add_byte(out, '}');
+    }
+    buf_add_byte(out, ']');
+    buf_add_byte(&call->message, ']');
+    return FAIL(err, ERR_TRANSACTION_CANCELED, "%s", buf_text(&call->message));
+}
+
+static bool is_empty(const struct key_attribute *key, struct value item) {
+    struct value value = map_get(item, key->name);
+    return key->type && value.type == key->type && !value.body.size;
+}
+
+static bool has_empty_key(const struct key_schema *keys, struct value item) {
+    return is_empty(&keys->hash, item) || is_empty(&keys->sort, item);
+}
+
+bool fault_cancels(const struct definition *definition, struct value item, enum status fault) {
+    bool empty = has_empty_key(&definition->keys, item);
+    for (size_t i = 0; i < definition->index_count; i++)
+        empty |= has_empty_key(&definition->indexes[i].keys, item);
+    return fault == ERR_VALIDATION && !empty;
+}
+
+int check_transaction_size(size_t size, struct error *err) {
+    if (size > (size_t)4 * 1024 * 1024)
+        return FAIL(err, ERR_VALIDATION, "Transaction request cannot be larger than 4 MB");
+    return OK;
+}

@@ -1,0 +1,207 @@
+/* One HTTP request: its head is checked, its body gathered, and the call made in a task. The
+ * connection is suspended only if that task waits. */
+#include <stdio.h>
+#include <zlib.h>
+
+#include "tools/http/server.h"
+#include "tools/http/signature.h"
+
+/* Of all requests and responses in memory. Past it only small requests are taken. */
+enum { HELD_LIMIT = 256 * 1024 * 1024, SMALL_BODY = 16 * 1024 };
+
+static const char *header(void *connection, const char *name) {
+    return MHD_lookup_connection_value(((struct connection *)connection)->http, MHD_HEADER_KIND,
+                                       name);
+}
+
+static void count_held(struct connection *connection) {
+    size_t held = connection->body.size + connection->response.size;
+    connection->listener->held += held - connection->held;
+    connection->held = held;
+}
+
+static void refuse(struct connection *connection, unsigned status, const char *exception,
+                   const char *message) {
+    connection->status = status;
+    buf_free(&connection->body);
+    api_add_refusal(&connection->response, exception, message);
+}
+
+static enum MHD_Result respond(struct connection *connection) {
+    struct buf *body = &connection->response;
+    if (body->failed)
+        return MHD_NO;
+    char checksum[16];
+    char id[24];
+    (void)snprintf(checksum, sizeof checksum, "%lu", crc32_z(0, (Bytef *)body->data, body->size));
+    (void)snprintf(id, sizeof id, "%016jX", (uintmax_t)connection->listener->next_request_id++);
+    struct MHD_Response *response =
+        MHD_create_response_from_buffer(body->size, body->data, MHD_RESPMEM_PERSISTENT);
+    if (!response)
+        return MHD_NO;
+    bool queued = MHD_add_response_header(response, "Content-Type", "application/x-amz-json-1.0") &&
+                  MHD_add_response_header(response, "x-amzn-RequestId", id) &&
+                  MHD_add_response_header(response, "x-amz-crc32", checksum) &&
+                  MHD_queue_response(connection->http, connection->status, response);
+    MHD_destroy_response(response);
+    buf_free(&connection->body);
+    count_held(connection);
+    return queued ? MHD_YES : MHD_NO;
+}
+
+/* ---- Admission. Each check either passes or refuses the request. ---- */
+
+/* A web page can send a request to loopback, directly or under a name of its own that it has made
+ * resolve there. The first shows in Origin, and the second in Host. */
+static bool check_sender(struct connection *connection) {
+    const struct bound_address *address = &connection->listener->address;
+    if (!address->loopback)
+        return true;
+    const char *host = header(connection, "Host");
+    const char *origin = header(connection, "Origin");
+    const char *authority = origin ? strstr(origin, "://") : NULL;
+    if (host && !address_is_own(address, host))
+        refuse(connection, MHD_HTTP_FORBIDDEN, "AccessDeniedException",
+               "The Host header does not name this machine's loopback address");
+    else if (origin && (!authority || !address_is_own(address, authority + strlen("://"))))
+        refuse(connection, MHD_HTTP_FORBIDDEN, "AccessDeniedException",
+               "The Origin header names a foreign web page");
+    return !connection->status;
+}
+
+static bool check_method(struct connection *connection, const char *method) {
+    if (strcmp(method, MHD_HTTP_METHOD_GET) == 0) {
+        connection->status = MHD_HTTP_OK;
+        buf_add_text(&connection->response, "{\"healthy\":true}");
+    } else if (strcmp(method, MHD_HTTP_METHOD_POST) != 0) {
+        refuse(connection, MHD_HTTP_NOT_FOUND, "UnknownOperationException",
+               "An operation is sent with POST");
+    }
+    return !connection->status;
+}
+
+static bool check_size(struct connection *connection, uint64_t size) {
+    if (size > API_BODY_LIMIT)
+        refuse(connection, MHD_HTTP_CONTENT_TOO_LARGE, "ValidationException",
+               "Request size exceeded 16777216 bytes");
+    else if (size > SMALL_BODY && connection->listener->held > HELD_LIMIT)
+        refuse(connection, MHD_HTTP_SERVICE_UNAVAILABLE, "ServiceUnavailable",
+               "Too many large requests and responses are under way");
+    return !connection->status;
+}
+
+static bool check_signature(struct connection *connection, const char *path, bool head_only) {
+    struct slice keys = buf_slice(&connection->listener->keys);
+    struct signed_request request = {MHD_HTTP_METHOD_POST, path, header, connection,
+                                     buf_slice(&connection->body)};
+    const char *exception;
+    struct error err;
+    if (keys.size && signature_check(keys, &request, head_only, &exception, &err))
+        refuse(connection, api_http_status(err.status), exception, err.message);
+    return !connection->status;
+}
+
+static bool check_head(struct connection *connection, const char *path, const char *method) {
+    const char *length = header(connection, "Content-Length");
+    return check_sender(connection) && check_method(connection, method) &&
+           check_size(connection, length ? strtoull(length, NULL, 10) : 0) &&
+           check_signature(connection, path, true);
+}
+
+/* ---- The call ---- */
+
+/* Any other target stays whole, to be named as an unknown operation. */
+static struct slice operation_of(const char *target) {
+    static const char *const services[] = {"DynamoDB_20120810.", "DynamoDBStreams_20120810."};
+    struct slice name = slice_of(target ? target : "");
+    for (size_t i = 0; i < COUNT_OF(services); i++)
+        if (slice_starts(name, slice_of(services[i])))
+            return slice_after(name, strlen(services[i]));
+    return name;
+}
+
+static void run_call(void *context) {
+    struct connection *connection = context;
+    struct listener *listener = connection->listener;
+    const char *host = header(connection, "Host");
+    struct api_client client = {slice_of(host ? host : ""),
+                                signature_region(header(connection, "Authorization"))};
+    struct api_request request = {.operation = operation_of(header(connection, "X-Amz-Target")),
+                                  .body = buf_slice(&connection->body),
+                                  .client = &client};
+    struct error err;
+    connection->task = task_current();
+    connection->status =
+        api_http_status(api_call(listener->api, &request, &connection->response, &err));
+    if (connection->suspended) {
+        connection->suspended = false;
+        connection_await_client(connection);
+        MHD_resume_connection(connection->http);
+        listener_wake(listener);
+        task_wake(&listener->drained);
+    }
+}
+
+static enum MHD_Result start_call(struct connection *connection) {
+    struct listener *listener = connection->listener;
+    struct error err;
+    if (listener->stopping)
+        refuse(connection, MHD_HTTP_SERVICE_UNAVAILABLE, "ServiceUnavailable", "ddbfs is stopping");
+    else if (buf_status(&connection->body, &err) || task_start(run_call, connection, &err))
+        refuse(connection, MHD_HTTP_SERVICE_UNAVAILABLE, "ServiceUnavailable", err.message);
+    if (connection->status)
+        return respond(connection);
+    connection->suspended = true;
+    list_remove(&connection->link);
+    list_append(&listener->running, &connection->link);
+    MHD_suspend_connection(connection->http);
+    return MHD_YES;
+}
+
+/* A refusal cannot be sent in mid-body, so after one the rest is read and dropped. */
+static void gather(struct connection *connection, const char *data, size_t size) {
+    if (!connection->status && check_size(connection, connection->body.size + size))
+        buf_add(&connection->body, data, size);
+    count_held(connection);
+}
+
+enum MHD_Result exchange_step(void *context, struct MHD_Connection *http, const char *path,
+                              const char *method, const char *version, const char *data,
+                              size_t *size, void **state) {
+    (void)context;
+    (void)version;
+    struct connection *connection = *state;
+    if (!connection) {
+        connection =
+            MHD_get_connection_info(http, MHD_CONNECTION_INFO_SOCKET_CONTEXT)->socket_context;
+        if (!connection || connection->dismissed)
+            return MHD_NO;
+        *state = connection;
+        connection_await_client(connection);
+        return check_head(connection, path, method) ? MHD_YES : respond(connection);
+    }
+    if (*size) {
+        gather(connection, data, *size);
+        *size = 0;
+        return MHD_YES;
+    }
+    if (connection->status || !check_signature(connection, path, false))
+        return respond(connection);
+    return start_call(connection);
+}
+
+void exchange_end(void *context, struct MHD_Connection *http, void **state,
+                  enum MHD_RequestTerminationCode reason) {
+    (void)context;
+    (void)http;
+    (void)reason;
+    struct connection *connection = *state;
+    if (!connection)
+        return;
+    *state = NULL;
+    buf_free(&connection->body);
+    buf_free(&connection->response);
+    count_held(connection);
+    connection->status = 0;
+    connection_await_client(connection);
+}

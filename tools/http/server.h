@@ -1,0 +1,52 @@
+/* What the two halves of the listener share: listener.c keeps the connections, and exchange.c takes
+ * each request from its head to its response. */
+#pragma once
+
+#include <microhttpd.h>
+
+#include "index/base/task.h"
+#include "tools/http/address.h"
+#include "tools/http/listener.h"
+
+struct listener {
+    struct api *api;
+    struct MHD_Daemon *daemon;
+    struct bound_address address;
+    struct buf keys; /* as signature_read_keys makes them; empty if any credentials pass */
+    struct watch events;
+    struct timer turn, patience;
+    /* Connections that wait for their client, the longest first; and those that wait for a task. */
+    struct link waiting, running;
+    size_t connection_count, connection_limit;
+    size_t held; /* bytes of all requests and responses */
+    uint64_t next_request_id;
+    bool stopping;
+    struct waiters drained;
+};
+
+/* libmicrohttpd keeps a connection while it is suspended, so it outlives its task. */
+struct connection {
+    struct listener *listener;
+    struct MHD_Connection *http;
+    struct link link;
+    int64_t waiting_since;
+    bool dismissed;
+    /* The request in hand. */
+    bool suspended;
+    struct task *task;
+    struct buf body, response;
+    size_t held;     /* its share of the listener's */
+    unsigned status; /* of the response, once that is known */
+};
+
+/* Starts the time that the client has for its next step. */
+void connection_await_client(struct connection *connection);
+/* Has libmicrohttpd run soon, though its descriptor may show no event. */
+void listener_wake(struct listener *listener);
+
+/* libmicrohttpd's callbacks for a request. */
+enum MHD_Result exchange_step(void *context, struct MHD_Connection *http, const char *path,
+                              const char *method, const char *version, const char *data,
+                              size_t *size, void **state);
+void exchange_end(void *context, struct MHD_Connection *http, void **state,
+                  enum MHD_RequestTerminationCode reason);
