@@ -29,6 +29,18 @@ static struct slice hash_name(const struct query *query) {
 
 /* ---- Fetching ---- */
 
+/* A filter comes after the Limit, so with one, a limit on matches is no reason for short pages. */
+static uint64_t next_limit(const struct walk *walk) {
+    const struct query *query = walk->query;
+    uint64_t limit = query->scan_limit ? query->scan_limit - walk->result->scanned : UINT64_MAX;
+    if (query->match_limit && !query->filter) {
+        /* An open end of a range is asked for as a closed one. */
+        uint64_t wanted = query->match_limit - walk->result->count + !walk->question.exact;
+        limit = wanted < limit ? wanted : limit;
+    }
+    return limit;
+}
+
 static int start_page(const struct walk *walk, struct slice start, struct page **page,
                       struct error *err) {
     if (!(*page = page_new()))
@@ -37,7 +49,10 @@ static int start_page(const struct walk *walk, struct slice start, struct page *
     (*page)->generation = walk->entry->generation;
     (*page)->fetched = clock_steady();
     buf_add_slice(&(*page)->question, buf_slice(&walk->question.text));
-    buf_add_text(&(*page)->question, walk->question.gathered ? "gathered" : "");
+    if (walk->question.gathered)
+        buf_add_text(&(*page)->question, " gathered");
+    if (walk->question.counting) /* a number cannot be cut down to another limit */
+        buf_printf(&(*page)->question, " %" PRIu64, next_limit(walk));
     buf_add_slice(&(*page)->start, start);
     TRY(buf_status(&(*page)->start, err));
     return buf_status(&(*page)->question, err);
@@ -174,18 +189,6 @@ static struct slice rows_after(const struct query *query, const struct page *pag
 
 /* ---- Walking ---- */
 
-/* A filter comes after the Limit, so with one, a limit on matches is no reason for short pages. */
-static uint64_t next_limit(const struct walk *walk) {
-    const struct query *query = walk->query;
-    uint64_t limit = query->scan_limit ? query->scan_limit - walk->result->scanned : UINT64_MAX;
-    if (query->match_limit && !query->filter) {
-        /* An open end of a range is asked for as a closed one. */
-        uint64_t wanted = query->match_limit - walk->result->count + !walk->question.exact;
-        limit = wanted < limit ? wanted : limit;
-    }
-    return limit;
-}
-
 /* The page that goes on after `start`, and its rows from there. */
 static int turn_to(struct walk *walk, struct slice start, bool first, struct page **page,
                    struct slice *rows, struct error *err) {
@@ -204,7 +207,9 @@ static int turn_to(struct walk *walk, struct slice start, bool first, struct pag
         .row_age = first && query->resumed_bytes && age < RESUME_LIFETIME ? RESUME_LIFETIME : age,
         .any_start = gathered,
     };
-    *page = walk->question.counting ? NULL : page_cache_find(&remote->pages, &search, rows);
+    *page = page_cache_find(&remote->pages, &search, rows);
+    if (*page && walk->question.counting)
+        walk->result->scanned += (*page)->scanned;
     if (!*page) {
         TRY(gathered ? gather(walk, fresh, err) : fetch(walk, start, next_limit(walk), fresh, err));
         walk->result->scanned += fresh->scanned;

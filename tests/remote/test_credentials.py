@@ -46,7 +46,7 @@ def process_profile(tmp_path, **fields):
     """A credential_process that prints the file `issued`."""
     issued = {"Version": 1, "AccessKeyId": KEY, "SecretAccessKey": SECRET, **fields}
     (tmp_path / "issued").write_text(json.dumps(issued))
-    return aws_files(tmp_path, config=f"[profile sso]\ncredential_process = cat {tmp_path}/issued\n")
+    return aws_files(tmp_path, "", f"[profile sso]\ncredential_process = cat {tmp_path}/issued\n")
 
 
 def assert_works(mount):

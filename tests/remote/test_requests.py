@@ -140,8 +140,8 @@ def test_import_sends_batches_and_repeats_what_is_unprocessed(peer, tmp_path):
     items = [{"pk": str(n % 60), "n": n} for n in [0, *range(60, 120)]]
     (tmp_path / "in.json").write_text(json.dumps(items[1:]))
     shell.ddbfs("import", peer / "loaded", tmp_path / "in.json", "--hash", "pk")
-    assert [len(body["RequestItems"]["loaded"]) for body in peer.proxy.bodies("BatchWriteItem")] == [
-        25, 24, 23, 25, 10]
+    batches = peer.proxy.bodies("BatchWriteItem")
+    assert [len(body["RequestItems"]["loaded"]) for body in batches] == [25, 24, 23, 25, 10]
     assert peer.service.client.scan(TableName="loaded")["Count"] == 60
     load(peer, "loaded", items[:2])
     assert peer.json("loaded/0.json")["n"] == 60

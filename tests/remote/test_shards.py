@@ -24,8 +24,8 @@ class Stream:
         after = request.body.get("ExclusiveStartShardId")
         name = names[names.index(after) + 1 if after else 0]
         shard = self.shards[name]
-        described = {"ShardId": name, "ParentShardId": shard["parent"],
-                     "SequenceNumberRange": {"EndingSequenceNumber": "9"} if shard["closed"] else {}}
+        end = {"EndingSequenceNumber": "9"} if shard["closed"] else {}
+        described = {"ShardId": name, "ParentShardId": shard["parent"], "SequenceNumberRange": end}
         return 200, {"StreamDescription": {
             "Shards": [described], "LastEvaluatedShardId": None if name == names[-1] else name}}
 

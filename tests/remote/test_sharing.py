@@ -18,7 +18,8 @@ EVERY_TYPE = {"pk": "a", "n": 12345678901234567890123456789012345678, "t": True,
 def set_price(service, price, attribute="price"):
     service.client.update_item(
         TableName="books", Key={"category": {"S": "fiction"}, "title": {"S": "Dune"}},
-        UpdateExpression=f"SET {attribute} = :p", ExpressionAttributeValues={":p": {"N": str(price)}})
+        UpdateExpression=f"SET {attribute} = :p",
+        ExpressionAttributeValues={":p": {"N": str(price)}})
 
 
 def test_the_aws_cli_reads_what_the_mount_wrote(peer):
@@ -133,7 +134,8 @@ def test_rsync_moves_a_table_there_and_back(daemons, books, peer):
     described = peer.service.client.describe_table(TableName="books")["Table"]
     assert described["GlobalSecondaryIndexes"][0]["IndexName"] == "by_author"
     back = daemons.mount()
-    shell.run(["rsync", "-a", f"{daemons.mount_endpoint(peer.service.url)}/books/", f"{back}/books/"])
+    other = daemons.mount_endpoint(peer.service.url)
+    shell.run(["rsync", "-a", f"{other}/books/", f"{back}/books/"])
     assert back.items("books") == books.items("books")
     assert back.json("books/.table.json")["indexes"] == library.DEFINITION["indexes"]
 
@@ -152,8 +154,8 @@ def test_side_files_and_modes_stay_in_their_mount(daemons, peer):
 def test_rewriting_the_definition_updates_the_table(daemons, own):
     own.table("grow", indexes={"old": {"hash": "a"}})
     own.put("grow/x.json", {"a": "1", "b": 2})
-    wanted = {"hash": "pk", "indexes": {"new": {"hash": "b:N", "capacity": {"read": 2, "write": 3}}},
-              "stream": "KEYS_ONLY", "ttl": "until", "capacity": {"read": 5, "write": 6}}
+    wanted = {"hash": "pk", "stream": "KEYS_ONLY", "ttl": "at", "capacity": {"read": 5, "write": 6},
+              "indexes": {"new": {"hash": "b:N", "capacity": {"read": 2, "write": 3}}}}
     own.write("grow/.table.json", wanted)
     assert own.ls("grow/.index/new/2") == ["x.json"]
     seen = daemons.mount_endpoint(own.service.url).json("grow/.table.json")
