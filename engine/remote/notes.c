@@ -79,13 +79,15 @@ int remote_notes(struct db *db, const struct table *table, struct slice prefix, 
 }
 
 int notes_check(struct remote *remote, const struct write *write, struct error *err) {
-    size_t bytes = 0;
-    for (size_t i = 0; i < write->note_count; i++)
-        if (write->notes[i].value.data)
-            bytes += note_size(write->notes[i].key.size, write->notes[i].value.size);
-    if (!bytes)
+    size_t bytes = remote->notes.bytes;
+    bool adds = false;
+    for (size_t i = 0; i < write->note_count; i++) {
+        const struct note_change *change = &write->notes[i];
+        adds |= change->value.data != NULL;
+        bytes += change->value.data ? note_size(change->key.size, change->value.size) : 0;
+    }
+    if (!adds)
         return OK;
-    bytes += remote->notes.bytes;
     LIST_EACH (link, &remote->tables)
         bytes += CONTAINER_OF(link, struct remote_table, link)->notes.bytes;
     if (bytes > NOTES_LIMIT)
