@@ -113,7 +113,7 @@ static int take_token(struct parser *parser, enum op op, struct node **node) {
 }
 
 static int add(struct parser *parser, struct node *parent, rule *read) {
-    struct node *child;
+    struct node *child = NULL;
     TRY(read(parser, &child));
     node_append(parent, child);
     return OK;

@@ -5,7 +5,7 @@
 struct key_test {
     struct slice name;
     enum op op;
-    const struct node *values;
+    struct value values[2]; /* only BETWEEN has the second */
 };
 
 struct key_tests {
@@ -38,15 +38,18 @@ static int read_key_test(const struct node *node, struct key_test *test, struct 
     if (path->first->next)
         return REFUSE(err, "Invalid KeyConditionExpression: KeyConditionExpressions cannot have "
                            "conditions on nested attributes");
-    if (path == node->first)
-        *test = (struct key_test){path->first->value.body, node->op, path->next};
-    else if (node->op <= OP_GE)
-        *test = (struct key_test){path->first->value.body, mirrored(node->op), node->first};
-    else
+    bool turned = path != node->first;
+    if (turned && node->op > OP_GE)
         return REFUSE(err,
                       "Invalid condition in KeyConditionExpression: %s operator must have the key "
                       "attribute as its first operand",
                       op_rules[node->op].text);
+    *test =
+        (struct key_test){path->first->value.body, turned ? mirrored(node->op) : node->op, {{0}}};
+    size_t count = 0;
+    for (const struct node *operand = node->first; operand; operand = operand->next)
+        if (operand != path)
+            test->values[count++] = operand->value;
     return OK;
 }
 
@@ -86,11 +89,11 @@ static int find_test(const struct key_tests *found, struct slice name, enum valu
     if (i == found->count)
         return REFUSE(err, "Query condition missed key schema element: %.*s", SLICE_ARG(name));
     *test = found->tests[i];
-    for (const struct node *node = test->values; node && node->op == OP_VALUE; node = node->next) {
-        if (node->value.type != type)
+    for (i = 0; i < COUNT_OF(test->values) && test->values[i].type; i++) {
+        if (test->values[i].type != type)
             return REFUSE(err, "One or more parameter values were invalid: Condition parameter "
                                "type does not match schema type");
-        if (!node->value.body.size)
+        if (!test->values[i].body.size)
             return REFUSE(err,
                           "One or more parameter values are not valid. The AttributeValue for a "
                           "key attribute cannot contain an empty %s value. Key: %.*s",
@@ -100,12 +103,12 @@ static int find_test(const struct key_tests *found, struct slice name, enum valu
 }
 
 static struct key_range range_of(struct key_test test) {
-    struct bound bound = {test.values->value, test.op == OP_LT || test.op == OP_GT};
+    struct bound bound = {test.values[0], test.op == OP_LT || test.op == OP_GT};
     switch (test.op) {
     case OP_EQ:
         return (struct key_range){.low = bound, .high = bound};
     case OP_BETWEEN:
-        return (struct key_range){.low = bound, .high = {test.values->next->value, false}};
+        return (struct key_range){.low = bound, .high = {test.values[1], false}};
     case OP_BEGINS_WITH:
         return (struct key_range){.prefix = bound.value};
     case OP_LT:
@@ -125,7 +128,7 @@ int expr_key_condition(const struct expr *condition, struct slice hash, enum val
     TRY(find_test(&found, hash, hash_type, &test, err));
     if (test.op != OP_EQ || (found.count == 2 && !sort_type))
         return REFUSE(err, "Query key condition not supported");
-    *hash_value = test.values->value;
+    *hash_value = test.values[0];
     *range = (struct key_range){0};
     if (found.count == 2) {
         TRY(find_test(&found, sort, sort_type, &test, err));

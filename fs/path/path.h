@@ -50,10 +50,11 @@ struct path_bound {
  * works in an undefined table too. */
 struct path {
     enum path_kind kind;
-    struct slice name; /* the last name, borrowed from the caller */
     unsigned depth;
-    bool frozen;     /* in a snapshot */
-    bool dropped;    /* in .dropped */
+    struct slice name; /* the last name, borrowed from the caller */
+    bool frozen;       /* in a snapshot */
+    bool dropped;      /* in .dropped */
+    bool scan;         /* it reads across partitions */
     /* The last name is no table's or key's, though one belongs here: see path_check_name. */
     bool misspelled;
 
@@ -63,7 +64,6 @@ struct path {
     /* The partition that the path has entered, if any: its name and its key's body. With a cut name
      * that no item has, `hash` is empty. */
     struct buf partition, hash;
-    bool scan; /* it reads across partitions */
     /* PATH_ENTRY: the body of the item's key in the table; empty if the name is misspelled, or if
      * it or the partition's is cut and no item has it. */
     struct buf key;
@@ -78,9 +78,9 @@ struct path {
     /* The query steps. */
     struct expr *filter, *projection;
     uint64_t limit; /* 0 for none */
-    bool eventual, reverse;
     struct path_bound low, high;
     struct buf prefix;
+    bool eventual, reverse;
     bool disjoint; /* two prefixes exclude each other */
     bool resumed;  /* by .from, after the key whose body is `from` */
     struct buf from;
@@ -91,10 +91,10 @@ struct path {
     enum path_kind within; /* the directory that a virtual file or an awaited argument is in */
     const struct special *awaiting;
     enum lookup lookup;
+    bool has_since;
     /* PATH_ENTRY: the key attributes that the path gives, if they are not just `key`: more in an
      * index, fewer with a cut name. */
     struct buf place;
-    bool has_since;
     uint64_t since;        /* .since/SEQ */
     const char *operation; /* .api/OPERATION */
 };

@@ -32,12 +32,11 @@ void repeats_add(struct repeats *repeats, const struct action *put) {
     uint64_t hash = hash_bytes(0, put->key.body) | 1;
     bool has_room = make_room(repeats);
     uint64_t *slot = repeats->slots ? slot_for(repeats->hashes, repeats->slots, hash) : NULL;
-    if (slot && *slot) {
-        repeats->count++;
-    } else if (slot && has_room) {
+    if (slot && !*slot && has_room) {
         *slot = hash;
         repeats->used++;
-    } else if (repeats->first_revision && put->replaced >= repeats->first_revision) {
+    } else if ((slot && *slot) ||
+               (repeats->first_revision && put->replaced >= repeats->first_revision)) {
         repeats->count++;
     }
     if (!repeats->first_revision && put->revision != put->replaced)

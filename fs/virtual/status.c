@@ -33,14 +33,14 @@ static int fill_status(struct virtual_file *file, struct error *err) {
     }
     if (table->definition)
         TRY(db_stream_span(host->db, table, &span, err));
-    json_t *json =
-        json_pack("{s:s, s:I, s:I, s:I, s:{s:I, s:I}, s:{s:f, s:f}, s:I, s:o}", "state",
-                  table->dropped ? "dropped" : states[status.state], "items",
-                  (json_int_t)status.items, "bytes", (json_int_t)status.bytes, "side_files",
-                  (json_int_t)side_files, "stream", "first", (json_int_t)span.first, "last",
-                  (json_int_t)span.last, "consumed", "read", status.consumed_read, "write",
-                  status.consumed_write, "throttled", (json_int_t)status.throttled, "indexes",
-                  indexes_json(table->dropped ? NULL : table->definition, &status));
+    json_t *json = json_pack(
+        "{s:s, s:I, s:I, s:I, s:{s:I, s:I, s:s}, s:{s:f, s:f}, s:I, s:o}", "state",
+        table->dropped ? "dropped" : states[status.state], "items", (json_int_t)status.items,
+        "bytes", (json_int_t)status.bytes, "side_files", (json_int_t)side_files, "stream", "first",
+        (json_int_t)span.first, "last", (json_int_t)span.last, "since", time_text(span.since).text,
+        "consumed", "read", status.consumed_read, "write", status.consumed_write, "throttled",
+        (json_int_t)status.throttled, "indexes",
+        indexes_json(table->dropped ? NULL : table->definition, &status));
     return virtual_add_json(&file->text, json, err);
 }
 

@@ -151,9 +151,12 @@ static int blame(const struct transaction *transaction, size_t position, struct 
 /* Names the action at fault, if the database has said which, and gives that action's reason. */
 static int explain(const struct transaction *transaction, struct error *err) {
     const struct write *write = &transaction->write;
-    if (write->done >= write->action_count || !write->actions[write->done].status)
+    if (write->done >= write->action_count)
         return (int)err->status;
     const struct action *action = &write->actions[write->done];
+    if (err->status != ERR_TRANSACTION_CANCELED)
+        return write->done || action->status ? blame(transaction, write->done, err)
+                                             : (int)err->status;
     bool bad_input = action->status == ERR_VALIDATION || action->status == ERR_TOO_LARGE;
     error_set(err, bad_input ? action->status : err->status, "%.*s",
               SLICE_ARG(buf_slice(&action->message)));

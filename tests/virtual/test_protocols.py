@@ -73,7 +73,7 @@ def test_transaction_takes_absolute_paths_and_write_steps(books):
 def test_refused_transaction_names_the_action(books):
     first = {"delete": library.DUNE}
     for second, words in [(first, "multiple operations"),
-                          ({"update": "books/a/b.json", "apply": "REMOVE title"}, "part of the key"),
+                          ({"update": "books/a/b.json", "apply": "REMOVE title"}, "of the key"),
                           ({"put": "books/a/b.json", "item": {"year": ""}}, "year"),
                           ({"put": "books/a/b.json", "itme": {}}, "itme"),
                           ({"delete": "books/a/.update/b.json"}, "step"),
