@@ -222,7 +222,7 @@ static json_t *describe(const struct subject *subject) {
 int reply_description(struct call *call, const char *name, const struct table *table,
                       enum table_state state, struct error *err) {
     AUTO_JSON *settings = NULL;
-    TRY(settings_read(table, &settings, err));
+    TRY(settings_load(table, &settings, err));
     struct subject subject = {.table = table, .settings = settings};
     TRY(db_status(call->db, table, &subject.status, err));
     subject.state = state == TABLE_ACTIVE ? subject.status.state : state;

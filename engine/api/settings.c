@@ -13,7 +13,7 @@ json_t *settings_new(struct slice region) {
     return json_pack("{so s{} s{}}", "region", json_of_slice(region), "tags", "shown");
 }
 
-int settings_read(const struct table *table, json_t **settings, struct error *err) {
+int settings_load(const struct table *table, json_t **settings, struct error *err) {
     const struct buf *text = &table->settings;
     *settings = text->size ? json_loadb(text->data, text->size, JSON_ALLOW_NUL, NULL)
                            : settings_new((struct slice){0});

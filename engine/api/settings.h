@@ -12,7 +12,7 @@
 
 /* A new reference, NULL without memory. `region` may be empty. */
 json_t *settings_new(struct slice region);
-int settings_read(const struct table *table, json_t **settings, struct error *err);
+int settings_load(const struct table *table, json_t **settings, struct error *err);
 /* Stores `settings`, and `definition` unless it is NULL. May wait. */
 int settings_save(struct call *call, const struct table *table, const json_t *settings,
                   const struct definition *definition, struct error *err);

@@ -44,7 +44,7 @@ static int read_streams(struct call *call, struct slice name, bool dropped, stru
     if (status == ERR_NOT_FOUND || (!status && !shard->table->definition))
         return OK;
     TRY(status);
-    TRY(settings_read(shard->table, &shard->settings, err));
+    TRY(settings_load(shard->table, &shard->settings, err));
     *streams = settings_streams(shard->table, shard->settings);
     return OK;
 }

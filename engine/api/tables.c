@@ -107,7 +107,7 @@ static int delete_table(struct call *call, struct error *err) {
     AUTO_JSON *settings = NULL;
     TRY(require_name(call->request, err));
     TRY(call_named_table(call, &table, err));
-    TRY(settings_read(table, &settings, err));
+    TRY(settings_load(table, &settings, err));
     if (field_true(json_object_get(settings, "shown"), "DeletionProtectionEnabled"))
         return FAIL(err, ERR_VALIDATION,
                     "Resource cannot be deleted as it is currently protected against deletion. "

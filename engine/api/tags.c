@@ -68,7 +68,7 @@ static int find_resource(struct call *call, struct table **table, json_t **setti
         return FAIL(err, ERR_NOT_FOUND, "Requested resource not found: ResourceArn: %s not found",
                     text.data);
     TRY(status);
-    return settings_read(*table, settings, err);
+    return settings_load(*table, settings, err);
 }
 
 static int tag_resource(struct call *call, struct error *err) {

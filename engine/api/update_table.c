@@ -206,7 +206,7 @@ static int apply_update(struct call *call, const struct table *table, bool repla
     AUTO_JSON *settings = NULL;
     AUTO_DEFINITION *planned = NULL;
     struct definition definition = *table->definition;
-    TRY(settings_read(table, &settings, err));
+    TRY(settings_load(table, &settings, err));
     TRY(description_set_options(settings, call->request, err));
     if (replans) {
         TRY(plan_definition(table->definition, call->request, &planned, err));
