@@ -127,7 +127,8 @@ static int tolerate(struct loader *loader, struct error *err) {
                                 err->status != ERR_SERIALIZATION))
         return err->status;
     progress_clear(loader);
-    error_prefix(err, "%s: ", loader->source->name);
+    if (loader->source)
+        error_prefix(err, "%s: ", loader->source->name);
     report_error(err);
     loader->refused++;
     return OK;
