@@ -11,6 +11,10 @@
 /* Records outstay their retention by a quarter, or this much, so that they go in bunches. */
 #define LONGEST_GRACE (60 * SECONDS)
 
+static int missing(uint64_t seq, struct error *err) {
+    return FAIL(err, ERR_CORRUPT, "the store lacks change record %" PRIu64, seq);
+}
+
 int stream_load(struct local *local, struct stream *stream, struct error *err) {
     AUTO_BUF key = {0};
     struct fields head = {0};
@@ -115,6 +119,8 @@ static int stage_trim(struct local *local, const struct stream *stream, struct s
     key_of_number(key, stream->id, PART_RECORDS, span->first);
     walk_from(&walk, EDGE_BEFORE, key);
     TRY(walk_start(&walk, err));
+    if (!walk.more)
+        return missing(span->first, err);
     for (size_t count = 1; walk.more; count++) {
         struct change record;
         uint64_t length;
@@ -224,7 +230,7 @@ static int show(struct local *local, uint64_t stream, uint64_t last, struct read
         if (walk.more)
             TRY(record_decode(walk.key, walk.value, &record, &length, err));
         if (!walk.more || record.seq != reading->next)
-            return FAIL(err, ERR_CORRUPT, "the store lacks change record %" PRIu64, reading->next);
+            return missing(reading->next, err);
         reading->next++;
         reading->stopped = !reading->visit(reading->context, &record);
         TRY(walk_stroll(&walk, err));
