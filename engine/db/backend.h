@@ -117,9 +117,6 @@ void keys_unlock(struct db *db, struct key_lock *locks, size_t count);
 
 /* ---- What an action means. `definition` is its table's, as it is now. ---- */
 
-/* The checks that need no stored item: the key and, for a put, the item. */
-int action_validate(const struct action *action, const struct definition *definition,
-                    struct error *err);
 /* ERR_CONDITION unless `expect` and `condition` hold for `old`, which may be absent. */
 int action_test(const struct action *action, const struct row *old, struct error *err);
 /* The item after a valid action on `old`, with its version checked and raised and its limits

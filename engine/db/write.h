@@ -54,6 +54,10 @@ struct action {
 };
 
 void action_free(struct action *action);
+/* The checks that need no stored item: the key, a put's item, and that an update leaves the key
+ * alone. Every write makes them. */
+int action_validate(const struct action *action, const struct definition *definition,
+                    struct error *err);
 /* DynamoDB's cancellation code for an action's status: "None", "ConditionalCheckFailed"... */
 const char *action_reason(enum status status);
 

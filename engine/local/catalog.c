@@ -75,7 +75,7 @@ int catalog_grow(struct local *local, struct error *err) {
     return OK;
 }
 
-void catalog_add(struct local *local, struct local_table *table) {
+void catalog_insert(struct local *local, struct local_table *table) {
     const struct table *described = table->shape.described;
     size_t at = catalog_position(local, slice_of(described->name), described->dropped);
     memmove(&local->tables[at + 1], &local->tables[at],
@@ -85,7 +85,7 @@ void catalog_add(struct local *local, struct local_table *table) {
 }
 
 /* The table's name may have changed since it was added. */
-void catalog_remove(struct local *local, struct local_table *table) {
+void catalog_detach(struct local *local, struct local_table *table) {
     size_t at = local->table_count - 1;
     while (local->tables[at] != table)
         at--;
@@ -104,7 +104,7 @@ void catalog_free_table(struct local *local, struct local_table *table) {
     free(table);
 }
 
-void catalog_free(struct local *local) {
+void catalog_unload(struct local *local) {
     hash_clear(&local->tables_by_id, NULL);
     for (size_t i = 0; i < local->table_count; i++)
         catalog_free_table(local, local->tables[i]);

@@ -25,13 +25,13 @@ struct local_index *shape_index(const struct shape *shape,
 
 /* ---- Changing (catalog.c) ---- */
 
-/* Makes room for one more table, so that catalog_add cannot fail. */
+/* Makes room for one more table, so that catalog_insert cannot fail. */
 int catalog_grow(struct local *local, struct error *err);
-void catalog_add(struct local *local, struct local_table *table);
-void catalog_remove(struct local *local, struct local_table *table);
+void catalog_insert(struct local *local, struct local_table *table);
+void catalog_detach(struct local *local, struct local_table *table);
 /* Frees a table that is not in the catalog, and its stream if no other has it. */
 void catalog_free_table(struct local *local, struct local_table *table);
-void catalog_free(struct local *local);
+void catalog_unload(struct local *local);
 
 /* Gives `table` the stream with that id, making an empty one if there is none. */
 int catalog_attach_stream(struct local *local, struct local_table *table, uint64_t id,
@@ -56,7 +56,7 @@ int catalog_await_writers(struct local_table *table, struct error *err);
 
 /* ---- The stored form (description.c) ---- */
 
-/* Reads every table, as of `local->view`. On failure too, catalog_free frees what was read. */
+/* Reads every table, as of `local->view`. On failure too, catalog_unload frees what was read. */
 int catalog_load(struct local *local, struct error *err);
 /* The log space that a change to a table with this description needs. */
 size_t catalog_log_bytes(const struct table *described);

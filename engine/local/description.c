@@ -197,7 +197,7 @@ static int load_table(struct local *local, struct slice key, struct slice value,
     if (status)
         catalog_free_table(local, table);
     else
-        catalog_add(local, table);
+        catalog_insert(local, table);
     return status;
 }
 

@@ -26,7 +26,7 @@ static void stage_forget(struct local *local, const struct local_table *table) {
 }
 
 static void forget(struct local *local, struct local_table *table) {
-    catalog_remove(local, table);
+    catalog_detach(local, table);
     catalog_free_table(local, table);
 }
 
@@ -82,8 +82,8 @@ static int finish(struct local *local, struct local_table *table, struct room *r
     }
     spare = old;
     table->stream->taken = false;
-    catalog_remove(local, table);
-    catalog_add(local, table);
+    catalog_detach(local, table);
+    catalog_insert(local, table);
     if (forgotten)
         forget(local, forgotten);
     task_wake(&local->backfilled);

@@ -11,7 +11,7 @@ static int local_close(struct db *db, struct error *err) {
     struct local *local = local_of(db);
     upkeep_stop(local);
     lag_forget(local, NEVER);
-    catalog_free(local);
+    catalog_unload(local);
     commit_free(&local->commit);
     hash_clear(&db->locks, NULL);
     view_release(local->view);

@@ -115,12 +115,12 @@ static int install(struct local *local, struct local_table *table, struct table 
     }
     spare = old;
     if (old.described) {
-        catalog_remove(local, table);
+        catalog_detach(local, table);
         if (old.described->definition &&
             !same_keys(old.described->definition, described->definition))
             table->keyed_at = lag_cut(local);
     }
-    catalog_add(local, table);
+    catalog_insert(local, table);
     table->stream->taken = true;
     upkeep_by(local, 0);
     task_wake(&local->backfilled);
