@@ -157,10 +157,11 @@ static int explain(const struct transaction *transaction, struct error *err) {
     if (err->status != ERR_TRANSACTION_CANCELED)
         return write->done || action->status ? blame(transaction, write->done, err)
                                              : (int)err->status;
+    struct error canceled = *err;
     bool bad_input = action->status == ERR_VALIDATION || action->status == ERR_TOO_LARGE;
     error_set(err, bad_input ? action->status : err->status, "%.*s",
               SLICE_ARG(buf_slice(&action->message)));
-    error_hint(err, "Nothing was written.");
+    error_hint(err, "%s", canceled.hint);
     return blame(transaction, write->done, err);
 }
 
