@@ -1,0 +1,157 @@
+"""Change records: what they hold, their numbers, and how long they are kept."""
+
+import errno
+import os
+
+import pytest
+
+from support.mount import fails, opened, parse, parse_lines
+from support.shell import wait_for
+
+
+def load(mnt, count, start=0):
+    mnt.write("things/.import",
+              "".join(f'{{"pk": "{n}", "pad": "{"é" * (n % 90)}"}}\n' for n in range(start, count)))
+
+
+def span(mnt, table="things"):
+    stream = mnt.status(table)["stream"]
+    return stream["first"], stream["last"]
+
+
+def seqs(mnt, path):
+    return [record["seq"] for record in mnt.lines(path)]
+
+
+@pytest.mark.parametrize("view, images", [
+    ("NEW_AND_OLD_IMAGES", {"old", "new"}), ("NEW_IMAGE", {"new"}), ("OLD_IMAGE", {"old"}),
+    ("KEYS_ONLY", set())])
+def test_view_chooses_the_images(mnt, view, images):
+    mnt.table("things", stream=view)
+    one, two = {"pk": "a", "n": 1}, {"pk": "a", "n": 2}
+    mnt.write("things/a.json", one)
+    mnt.write("things/a.json", two)
+    (mnt / "things/a.json").unlink()
+    changes = [("INSERT", {"new": one}), ("MODIFY", {"old": one, "new": two}),
+               ("REMOVE", {"old": two})]
+    records = mnt.stream("things")
+    times = [record.pop("time") for record in records]
+    assert times == sorted(times)
+    assert records == [{"seq": seq, "event": event, "path": "things/a.json", "keys": {"pk": "a"},
+                        **{name: both[name] for name in images & set(both)}}
+                       for seq, (event, both) in enumerate(changes, 1)]
+
+
+def test_what_changes_no_item_makes_no_record(mnt):
+    mnt.table("things")
+    mnt.write("things/a.json", {"pk": "a", "n": 1})
+    mnt.sh("""cd things
+              echo '{"n": 1.0,   "pk": "a"}' > a.json
+              echo 'SET n = 1' > .apply/a.json
+              touch a.json; chmod 600 a.json; echo text > side""")
+    mnt.client.delete_item(TableName="things", Key={"pk": {"S": "absent"}})
+    with fails(errno.ECANCELED):
+        mnt.write("things/.if/n = 2/a.json", {"n": 3})
+    assert mnt.events("things") == [("INSERT", "a.json")]
+
+
+def test_stream_switched_off_keeps_its_records_and_owns_up_to_the_gap(mnt):
+    mnt.table("things")
+    mnt.write("things/a.json", {})
+    mnt.write("things/.table.json", {"hash": "pk", "stream": False})
+    mnt.write("things/b.json", {})
+    mnt.write("things/.table.json", {"hash": "pk"})
+    mnt.write("things/c.json", {})
+    mnt.remount()
+    first, second = mnt.stream("things")
+    assert (second["seq"], second["path"]) == (2, "things/c.json")
+    assert first["time"] <= mnt.status("things")["stream"]["since"] <= second["time"]
+
+
+def test_record_keeps_the_name_that_its_table_had(mnt):
+    mnt.table("things")
+    mnt.write("things/a.json", {})
+    os.rename(mnt / "things", mnt / "renamed-things")
+    mnt.write("renamed-things/b.json", {})
+    assert [record["path"] for record in mnt.stream("renamed-things")] == [
+        "things/a.json", "renamed-things/b.json"]
+
+
+def test_any_part_of_the_file_can_be_read_without_the_rest(mnt):
+    mnt.table("things")
+    load(mnt, 2000)
+    mnt.remount()
+    assert parse(mnt.sh("tail -n 1 things/.stream"))["seq"] == 2000
+    whole = (mnt / "things/.stream").read_bytes()
+    assert [record["seq"] for record in parse_lines(whole.decode())] == list(range(1, 2001))
+    with opened(mnt / "things/.stream") as descriptor:
+        for offset in range(len(whole), 0, -7919):
+            assert os.pread(descriptor, 500, offset) == whole[offset:offset + 500]
+    assert seqs(mnt, "things/.since/1997") == [1998, 1999, 2000]
+
+
+def test_numbers_that_were_seen_are_not_used_again_after_a_crash(mnt):
+    mnt.table("things")
+    load(mnt, 10)
+    seen = mnt.stream("things")
+    mnt.kill()
+    mnt.start()
+    load(mnt, 11, start=10)
+    assert mnt.stream("things")[:10] == seen and span(mnt) == (1, 11)
+
+
+def test_old_records_are_trimmed_and_a_consumer_hears_of_the_gap(mnt):
+    mnt.table("things")
+    load(mnt, 2000)
+    mnt.remount("--retention", 1)
+    wait_for(lambda: span(mnt) == (2001, 2000))
+    assert mnt.stream("things") == mnt.lines("things/.since/2000") == []
+    with fails(errno.ERANGE):
+        mnt.text("things/.since/1999")
+    mnt.remount("--retention", 3600)
+    load(mnt, 2001, start=2000)
+    assert seqs(mnt, "things/.stream") == seqs(mnt, "things/.since/2000") == [2001]
+
+
+@pytest.mark.parametrize("flag", ["-f", "-F"])
+def test_trimming_does_not_disturb_a_follower(daemons, background, tmp_path, flag):
+    mnt = daemons.mount("--retention", 2)
+    mnt.table("things")
+    seen = tmp_path / "seen"
+    seen.touch()
+    background(f"exec tail -n +1 -s 0.02 {flag} things/.stream > {seen} 2>&1", cwd=mnt.path)
+    load(mnt, 5)
+    wait_for(lambda: seen.read_bytes().count(b"\n") >= 5)
+    wait_for(lambda: span(mnt) == (6, 5))
+    assert mnt.stream("things") == []
+    load(mnt, 10, start=5)
+    wait_for(lambda: seen.read_bytes().count(b"\n") >= 10)
+    assert [record["seq"] for record in parse_lines(seen.read_text())] == list(range(1, 11))
+
+
+def test_delete_table_records_every_item_and_the_next_table_counts_on(mnt):
+    mnt.table("things", indexes={"by_pk": {"hash": "pk"}})
+    load(mnt, 1000)
+    items = mnt.items("things")
+    mnt.client.delete_table(TableName="things")
+    assert mnt.ls() == []
+    assert [record["old"] for record in mnt.lines(".dropped/things/.since/1000")] == items
+
+    mnt.table("things", hash="other")
+    mnt.write("things/a.json", {})
+    assert mnt.items("things") == [{"other": "a"}]
+    assert seqs(mnt, "things/.since/1999") == [2000, 2001]
+    assert seqs(mnt, ".dropped/things/.since/1999") == [2000]
+
+
+def test_dropped_table_is_forgotten_with_its_records_but_its_numbers_are_not(mnt):
+    mnt.table("things")
+    load(mnt, 3)
+    mnt.sh("rm -r things")
+    mnt.remount()
+    assert mnt.ls(".dropped") == ["things"]
+    mnt.remount("--retention", 1)
+    wait_for(lambda: not mnt.ls(".dropped"))
+    mnt.table("things")
+    load(mnt, 1)
+    assert span(mnt)[1] == 7
