@@ -1,0 +1,153 @@
+"""What `meson install` delivers, and the tour of tools/run."""
+
+import os
+import pty
+import re
+import select
+import shlex
+import shutil
+
+import pytest
+
+from support import shell
+from support.shell import PROGRAM, ROOT, ddbfs, run
+
+
+@pytest.fixture(scope="module")
+def prefix(tmp_path_factory):
+    destination = tmp_path_factory.mktemp("installed")
+    run(["meson", "install", "-C", PROGRAM.parent, "--no-rebuild", "--destdir", destination])
+    (program,) = destination.rglob("bin/ddbfs")
+    return program.parents[1]
+
+
+@pytest.fixture(scope="module")
+def flags():
+    """Each command's long flags, as its help gives them."""
+    commands = ddbfs("--help").stdout.split("Commands:\n")[1].split("\n\n")[0].splitlines()
+    return {name: re.findall(r"(?m)^ +(?:-., )?(--[a-z-]+)", ddbfs(name, "--help").stdout)
+            for name in (line.split()[0] for line in commands)}
+
+
+def manual(prefix, section):
+    page = prefix / f"share/man/man{section}/ddbfs.{section}"
+    result = run(["man", "--warnings", "-E", "ascii", "-l", page], env={"MANWIDTH": 100})
+    assert result.stderr == ""
+    return result.stdout
+
+
+def test_the_manual_has_every_command_and_flag(prefix, flags):
+    sections = dict(re.findall(r"(?m)^   (\w+)\n((?:(?: {7}.*)?\n)+)", manual(prefix, 1)))
+    assert list(sections) == list(flags)
+    for command, names in flags.items():
+        assert all(name in sections[command] for name in names if name != "--help")
+
+
+def test_the_trees_manual_has_every_name_that_help_files_give(prefix, mnt):
+    mnt.table("books", "category", "title")
+    mnt.put("books/fiction/Emma.json")
+    text = mnt.sh("cat .help books/.help books/fiction/.help")
+    names = set(re.findall(r"(?m)^ *(\.[a-z-]+)", text))
+    assert {".where", ".transact", ".stream"} <= names
+    assert names <= set(re.findall(r"\.[a-z-]+", manual(prefix, 7)))
+
+
+def test_the_docs_have_every_flag_of_the_daemon(flags):
+    text = (ROOT / "docs/commands.md").read_text()
+    assert [name for name in flags["mount"] if name not in text] == []
+
+
+def complete_in_bash(prefix, lines, cwd):
+    script = f"source {prefix}/share/bash-completion/completions/ddbfs\n"
+    for line in lines:
+        words = line.split(" ")
+        script += (f"COMP_WORDS=({shlex.join(words)}) COMP_CWORD={len(words) - 1}\n"
+                   '_ddbfs ddbfs; echo "${COMPREPLY[*]}"\n')
+    return run(script, cwd=cwd).stdout.splitlines()
+
+
+def complete_in_fish(prefix, lines, cwd):
+    script = f"source {prefix}/share/fish/vendor_completions.d/ddbfs.fish\n"
+    script += "".join(f"echo (complete -C '{line}' | cut -f 1)\n" for line in lines)
+    return run(["fish", "--no-config", "-c", script], cwd=cwd,
+               env={"HOME": cwd}).stdout.splitlines()
+
+
+def complete_in_zsh(prefix, lines, cwd):
+    """zsh completes only on a terminal. Each candidate that reaches compadd goes into a file."""
+    (cwd / ".zshrc").write_text(f"""
+        fpath=({prefix}/share/zsh/site-functions $fpath)
+        autoload -U compinit && compinit -u -D
+        compadd() {{
+            local -a found
+            (( ${{@[(I)-[ADO]]}} )) || builtin compadd -O found "$@"
+            print -rn -- "$found " >> found
+            builtin compadd "$@"
+        }}""")
+    ours, theirs = pty.openpty()
+    process = shell.start(["zsh", "-d", "-i"], cwd=cwd, env={"ZDOTDIR": cwd, "TERM": "vt100"},
+                          stdin=theirs, stdout=theirs, stderr=theirs)
+    screen = bytearray()
+
+    def prompts():
+        while select.select([ours], [], [], 0)[0]:
+            screen.extend(os.read(ours, 1 << 16))
+        return screen.count(b"\x1b[?2004h")  # sent as the line editor starts
+
+    try:
+        for done, keys in enumerate([f"{line}\t\x15echo >> found\n" for line in lines] + ["\n"]):
+            shell.wait_for(lambda: prompts() > done, "a prompt")
+            os.write(ours, keys.encode())
+    finally:
+        shell.end(process)
+        os.close(ours)
+        os.close(theirs)
+    return (cwd / "found").read_text().splitlines()
+
+
+@pytest.mark.parametrize("complete", [complete_in_bash, complete_in_fish, complete_in_zsh])
+def test_completion_follows_the_command_table(prefix, flags, tmp_path, complete):
+    expected = {f"ddbfs {command} --": names for command, names in flags.items()}
+    expected["ddbfs "] = expected["ddbfs help "] = list(flags)
+    expected["ddbfs unm"] = ["unmount"]
+    expected["ddbfs export --format js"] = ["json", "jsonl"]
+    offered = complete(prefix, list(expected), tmp_path)
+    assert dict(zip(expected, (set(line.split()) for line in offered))) == {
+        line: set(words) for line, words in expected.items()}
+
+
+@pytest.mark.parametrize("complete", [complete_in_fish, complete_in_zsh])
+def test_completion_of_an_operand_offers_files(prefix, tmp_path, complete):
+    (tmp_path / "books.csv").touch()
+    (offered,) = complete(prefix, ["ddbfs import mnt bo"], tmp_path)
+    assert set(offered.split()) == {"books.csv"}
+
+
+def test_the_user_unit_is_valid_and_its_command_mounts(prefix, place):
+    text = (prefix / "lib/systemd/user/ddbfs@.service").read_text()
+    text = re.sub(r"ExecStart=\S+", f"ExecStart={prefix}/bin/ddbfs", text)
+    (place.home / "ddbfs@shop.service").write_text(text)
+    verdict = place.sh("systemd-analyze --user --man=no verify ./ddbfs@shop.service",
+                       env={"XDG_RUNTIME_DIR": place.home})
+    assert "ddbfs@" not in verdict.stderr
+
+    command = re.search(r"ExecStart=(.*)", text)[1]
+    place.sh(command.replace("%h", str(place.home)).replace("%i", "shop"),
+             env={"DDBFS_FLAGS": f"--log {place.log}"})
+    place.ddbfs("unmount", "ddbfs/shop")
+    place.ddbfs("check", ".local/share/ddbfs/shop")
+
+
+def test_the_tour_runs_again_and_keeps_what_the_user_changed(place):
+    def tour():
+        return place.sh([ROOT / "tools/run"], env={"DDBFS": PROGRAM}).stdout
+
+    place.mount()  # with a log of its own
+    first = tour()
+    for shown in ("Middlemarch.json", "Treasure Island", "1815,fiction,Emma.json", '"MODIFY"',
+                  "Emma.json was refused", "unmount mnt"):
+        assert shown in first
+    assert "No such file" not in first and first.count("Invalid argument") == 1
+    shutil.rmtree(place.mnt / "books/poetry")
+    assert '"sold":2' in tour()
+    assert not (place.mnt / "books/poetry").exists()
