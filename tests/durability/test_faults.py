@@ -1,0 +1,162 @@
+"""A full disk, a failed fsync, and too little memory."""
+
+import errno
+import itertools
+import os
+
+import pytest
+
+from durability.history import TABLE, make_table, read_state
+from durability.shim import Fault
+from support import shell
+from support.mount import fails, opened, write_all
+from support.shell import PROGRAM, ddbfs
+
+DISK_SIZE = 24 << 20
+
+
+@pytest.fixture
+def disk(tmp_path):
+    """A small tmpfs. Name it before `daemons`, so that it outlives them."""
+    path = tmp_path / "disk"
+    path.mkdir()
+    as_root = [] if os.geteuid() == 0 else ["sudo", "--non-interactive"]
+    shell.run([*as_root, "mount", "-t", "tmpfs", "-o", f"size={DISK_SIZE}", "tmpfs", path])
+    yield path
+    shell.run([*as_root, "umount", "--lazy", path])
+
+
+def fill_up(disk):
+    """Takes all free space, as another program might."""
+    with fails(errno.ENOSPC), opened(disk / "filler", os.O_WRONLY | os.O_CREAT) as file:
+        write_all(file, bytes(DISK_SIZE))
+
+
+def write_until_full(mount, size):
+    """Returns the number of items that were acknowledged."""
+    mount.table("blobs", "id:N", stream=False)
+    with mount.refuses(errno.ENOSPC, "No space left"):
+        for count in itertools.count():
+            mount.write(f"blobs/{count}.json", {"fill": "x" * size})
+    return count
+
+
+def ids(mount):
+    return [item["id"] for item in mount.items("blobs/.scan/.select/id")]
+
+
+@pytest.mark.parametrize("size", [1400, 100000])
+def test_a_store_that_fills_its_disk_makes_room_by_deleting(disk, daemons, size):
+    mount = daemons.mount(store=disk / "store", listen=False)
+    count = write_until_full(mount, size)
+    assert count * size > DISK_SIZE / 5
+    assert ids(mount) == list(range(count))
+    fill_up(disk)
+    mount.kill()
+    assert ids(mount.start()) == list(range(count))
+    for number in range(count // 2, count):
+        os.unlink(mount / f"blobs/{number}.json")
+    for number in range(count // 2, count // 2 + 5):
+        mount.write(f"blobs/{number}.json", {"fill": "y" * size})
+    assert ids(mount.restart()) == list(range(count // 2 + 5))
+
+
+def test_writing_resumes_when_another_program_frees_the_disk(disk, daemons, history):
+    mount = daemons.mount(store=disk / "store", listen=False)
+    make_table(mount)
+    history.write(mount)
+    fill_up(disk)
+    with fails(errno.ENOSPC):
+        while True:
+            history.write(mount)
+    assert read_state(mount) == history.states[history.acknowledged]
+    history.verify(mount.restart())
+    (disk / "filler").unlink()
+    for _ in range(500):
+        history.write(mount)
+    mount.kill()
+    history.verify(mount.start())
+
+
+def test_an_accepted_closing_brace_commits_though_the_disk_fills(disk, daemons):
+    mount = daemons.mount(store=disk / "store", listen=False)
+    mount.table("blobs", "id:N")
+    with opened(mount / "blobs/1.json", os.O_WRONLY | os.O_CREAT) as file:
+        write_all(file, {"fill": "x" * 390000})
+        fill_up(disk)
+    mount.kill()
+    assert len(mount.start().json("blobs/1.json")["fill"]) == 390000
+
+
+def test_a_store_that_cannot_be_made_for_lack_of_space_can_be_later(disk, daemons):
+    fill_up(disk)
+    result = ddbfs("serve", disk / "store", "--listen", "0", check=False)
+    assert result.returncode == 1 and "No space left" in result.stderr
+    (disk / "filler").unlink()
+    make_table(daemons.mount(store=disk / "store", listen=False))
+
+
+def test_after_a_failed_fsync_writes_fail_and_reads_go_on(ledger, history, watch):
+    shim = watch(ledger)
+    history.write(ledger, sync=True)
+    ledger.restart()
+    shim.arm(Fault.SYNC, 1)
+    for sync in (True, True, False):
+        with ledger.refuses(errno.EIO, "cannot sync"):
+            history.write(ledger, sync)
+    history.assert_between(read_state(ledger), history.acknowledged, history.acknowledged + 1)
+    ledger.ask_to_stop()
+    assert ledger.process.wait(shell.PATIENCE) == 1
+    ledger.kill()
+    history.verify(ledger.start())
+    history.write(ledger, sync=True)
+
+
+def test_a_failed_allocation_refuses_the_write_or_does_no_harm(ledger, history, watch):
+    shim = watch(ledger)
+    refusals = 0
+    for count in list(range(1, 60)) * 4:
+        shim.arm(Fault.ALLOCATION, count)
+        try:
+            history.write(ledger)
+        except OSError as error:
+            assert error.errno == errno.ENOMEM, ledger.log()
+            refusals += 1
+        shim.arm(Fault.ALLOCATION, 0)
+        expected = history.states[history.acknowledged]
+        assert read_state(ledger) == expected, f"after allocation {count} failed"
+        history.go_on_from(expected)
+    assert refusals > 10
+    ledger.kill()
+    history.verify(ledger.start())
+
+
+def test_a_flush_that_runs_out_of_memory_is_tried_again(ledger, history, watch):
+    shim = watch(ledger)
+    for count in range(1, 25):
+        history.write(ledger)
+        shim.arm(Fault.ALLOCATION, count)
+        shell.run(["mkdir", ledger / f".snapshot/{count}"], check=False)  # flushes first
+        shim.arm(Fault.ALLOCATION, 0)
+    history.verify(ledger.restart())
+
+
+def test_the_store_works_in_a_small_address_space(daemons, history):
+    # A sanitized program takes 20 TB for itself, so the rest is still too little for the map.
+    sanitized = b"__asan_init" in PROGRAM.read_bytes()
+    limit = 24 << 40 if sanitized else 1 << 30
+    mount = daemons.mount(listen=False, prefix=["prlimit", f"--as={limit}"])
+    make_table(mount)
+    for _ in range(200):
+        history.write(mount)
+    history.verify(mount.restart())
+
+
+def test_reading_writes_nothing_to_the_disk(ledger, history, watch):
+    shim = watch(ledger)
+    history.write(ledger)
+    ledger.restart()
+    before = shim.position()
+    assert ledger.items(TABLE) and ledger.stream(TABLE)
+    ledger.stop()
+    assert shim.position() == before
