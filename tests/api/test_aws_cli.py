@@ -1,0 +1,23 @@
+"""The AWS CLI, given only an endpoint."""
+
+import json
+
+from api.calls import item, load
+from support.shell import run
+
+
+def test_cli_makes_waits_for_and_pages_through_a_table(server):
+    def aws(command, **options):
+        return run(f"aws --endpoint-url {server.url} --output json {command}", **options)
+
+    aws("dynamodb create-table --table-name things --billing-mode PAY_PER_REQUEST"
+        " --attribute-definitions AttributeName=pk,AttributeType=S"
+        " --key-schema AttributeName=pk,KeyType=HASH"
+        " --stream-specification StreamEnabled=true,StreamViewType=KEYS_ONLY")
+    aws("dynamodb wait table-exists --table-name things")
+    items = [item(pk=key) for key in "abcde"]
+    load(server.client, items)
+    assert json.loads(aws("dynamodb scan --table-name things --page-size 2").stdout)["Items"] == items
+    assert json.loads(aws("dynamodbstreams list-streams").stdout)["Streams"][0]["TableName"] == "things"
+    failed = aws("dynamodb execute-statement --statement 'SELECT * FROM things'", check=False)
+    assert "ddbfs does not support the operation 'ExecuteStatement'" in failed.stderr

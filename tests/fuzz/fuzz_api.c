@@ -1,0 +1,62 @@
+/* Each line of the input is "Operation BODY", called on a store that starts with one table. Every
+ * response must be a JSON object, and no request may be an internal error. */
+#include "engine/api/api.h"
+#include "engine/api/split.h"
+#include "engine/local/local.h"
+#include "engine/table/json.h"
+#include "index/base/task.h"
+#include "tests/unit/scratch.h"
+
+static const char setup[] =
+    "{\"TableName\":\"things\",\"BillingMode\":\"PAY_PER_REQUEST\",\"AttributeDefinitions\":["
+    "{\"AttributeName\":\"pk\",\"AttributeType\":\"S\"},"
+    "{\"AttributeName\":\"sk\",\"AttributeType\":\"N\"},"
+    "{\"AttributeName\":\"tag\",\"AttributeType\":\"S\"}],\"KeySchema\":["
+    "{\"AttributeName\":\"pk\",\"KeyType\":\"HASH\"},"
+    "{\"AttributeName\":\"sk\",\"KeyType\":\"RANGE\"}],\"LocalSecondaryIndexes\":["
+    "{\"IndexName\":\"by_tag\",\"Projection\":{\"ProjectionType\":\"KEYS_ONLY\"},\"KeySchema\":["
+    "{\"AttributeName\":\"pk\",\"KeyType\":\"HASH\"},"
+    "{\"AttributeName\":\"tag\",\"KeyType\":\"RANGE\"}]}]}";
+
+static size_t measure(const struct change *change) {
+    return change->key.body.size;
+}
+
+static int call(struct api *api, struct slice operation, struct slice body) {
+    struct error err;
+    AUTO_BUF response = {0};
+    int status = api_call(api, &(struct api_request){operation, body, NULL}, &response, &err);
+    AUTO_JSON *json = json_loadb(response.data, response.size, JSON_ALLOW_NUL, NULL);
+    CHECK(json_is_object(json));
+    CHECK(!status == !json_object_get(json, "__type"));
+    CHECK(api_http_status(status) != 500);
+    return status;
+}
+
+static int run(void *context, struct error *err) {
+    struct slice input = *(struct slice *)context;
+    struct scratch scratch = scratch_make();
+    struct local_options options = {.retention = 3600 * SECONDS, .measure = measure};
+    struct db *db;
+    struct api *api;
+    TRY(local_open(scratch.path, &options, &db, err));
+    TRY(api_new(db, &(struct api_options){0}, &api, err));
+    CHECK(call(api, SLICE("CreateTable"), slice_of(setup)) == OK);
+    while (input.size) {
+        struct slice line = slice_take_until(&input, '\n');
+        struct slice operation = slice_take_until(&line, ' ');
+        call(api, operation, line);
+    }
+    api_free(api);
+    TRY(db_close(db, err));
+    scratch_remove(&scratch);
+    return OK;
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
+    struct error err;
+    CHECK_OK(task_main(run, &(struct slice){(const char *)data, size}, &err));
+    return 0;
+}
