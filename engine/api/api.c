@@ -210,11 +210,10 @@ void api_add_refusal(struct buf *response, const char *exception, const char *me
 int api_call(struct api *api, const struct api_request *request, struct buf *response,
              struct error *err) {
     size_t start = response->size;
-    struct call call = {.db = api->db,
-                        .options = &api->options,
-                        .tokens = &api->tokens,
-                        .client = request->client ? *request->client : (struct api_client){0},
-                        .out = response};
+    struct call call = {
+        .db = api->db, .options = &api->options, .tokens = &api->tokens, .out = response};
+    if (request->client)
+        call.client = *request->client;
     int status = dispatch(api, request, &call, err);
     if (status) {
         response->size = start;
