@@ -2,7 +2,7 @@
 
 #include <endian.h>
 
-enum { NODE_SIZE = sizeof(uint64_t) };
+enum { NODE_SIZE = sizeof(uint64_t), PREFETCH_SIZE = 4096, CACHE_LINE_SIZE = 64 };
 
 /* The LMDB key under which one node holds its part of a key. */
 struct chunk {
@@ -205,9 +205,22 @@ int trie_seek(struct trie_cursor *cursor, struct slice key) {
     return arrive(cursor, &spot);
 }
 
+/* LMDB fills a page from its end, so a walk jumps about in a way that the processor cannot foresee.
+ * Asking for all of a page on entering it lets the cache misses overlap. */
+static void prefetch_page(struct trie_cursor *cursor, const char *place) {
+    const char *page = place - (uintptr_t)place % PREFETCH_SIZE;
+    if (page == cursor->page)
+        return;
+    cursor->page = page;
+    for (size_t end = PREFETCH_SIZE; end; end -= CACHE_LINE_SIZE)
+        __builtin_prefetch(page + end - CACHE_LINE_SIZE);
+}
+
 int trie_next(struct trie_cursor *cursor) {
     struct spot spot;
     step(cursor, &spot);
+    if (!spot.code)
+        prefetch_page(cursor, spot.key.mv_data);
     return arrive(cursor, &spot);
 }
 

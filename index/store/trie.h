@@ -40,6 +40,7 @@ struct trie_cursor {
     MDB_cursor *heads, *tails;
     bool reverse;
     struct edit entry; /* `key.data` is NULL past the end */
+    const char *page;  /* the last one prefetched */
     size_t depth;
     uint64_t nodes[TRIE_DEPTH_LIMIT + 1]; /* from the root, which is 0, down to `depth` */
     char long_key[TRIE_HEAD_SIZE + TRIE_DEPTH_LIMIT * TRIE_TAIL_SIZE];
