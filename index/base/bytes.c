@@ -79,16 +79,3 @@ bool slice_take_be64(struct slice *from, uint64_t *number) {
     *from = slice_after(*from, sizeof *number);
     return true;
 }
-
-bool slice_take_varint(struct slice *from, uint64_t *number) {
-    *number = 0;
-    for (size_t i = 0; i < from->size && i < 10; i++) {
-        unsigned char byte = (unsigned char)from->data[i];
-        *number |= (uint64_t)(byte & 0x7F) << (7 * i);
-        if (byte < 0x80) {
-            *from = slice_after(*from, i + 1);
-            return true;
-        }
-    }
-    return false;
-}

@@ -79,7 +79,21 @@ void buf_add_be64(struct buf *buf, uint64_t number);
 void buf_add_varint(struct buf *buf, uint64_t number);
 /* These take their number off the front of `from`; false if it is not all there. */
 bool slice_take_be64(struct slice *from, uint64_t *number);
-bool slice_take_varint(struct slice *from, uint64_t *number);
+
+static inline bool slice_take_varint(struct slice *from, uint64_t *number) {
+    uint64_t sum = 0;
+    for (size_t i = 0; i < from->size && i < 10; i++) {
+        unsigned char byte = (unsigned char)from->data[i];
+        sum |= (uint64_t)(byte & 0x7F) << (7 * i);
+        if (byte < 0x80) {
+            *from = (struct slice){from->data + i + 1, from->size - i - 1};
+            *number = sum;
+            return true;
+        }
+    }
+    *number = 0;
+    return false;
+}
 
 /* Makes room for `more` bytes at `data + size`. */
 static inline bool buf_reserve(struct buf *buf, size_t more) {
