@@ -100,6 +100,7 @@ int db_status(struct db *db, const struct table *table, struct table_status *sta
 struct row {
     struct value item;  /* NO_VALUE if there is no such item */
     struct slice text;  /* the file as it was written; empty if that is the canonical form */
+    uint64_t size;      /* item_size of `item`; a shared database leaves it 0 */
     uint64_t text_size; /* of the file, either way; 0 if not known, as for an index entry */
     uint64_t revision;  /* not 0; differs whenever `item` or `text` does */
     struct stamp stamp; /* always has a time */

@@ -122,8 +122,8 @@ void capacity_charge(struct local_table *table, struct local_index *index, enum 
 
 /* An entry that moves is a delete and a put; one whose attributes stay the same is free. */
 static double index_write_units(struct commit *scratch, const struct local_table *table,
-                                const struct local_index *index, struct value old,
-                                struct value new) {
+                                const struct local_index *index, const struct row *old,
+                                const struct row *new) {
     struct entry *before = &scratch->old_entry;
     struct entry *after = &scratch->new_entry;
     bool had = entry_locate(before, table, index, old);
@@ -134,10 +134,9 @@ static double index_write_units(struct commit *scratch, const struct local_table
 }
 
 void capacity_charge_write(struct local *local, struct local_table *table, struct action *action,
-                           struct value old, struct value new, bool transaction) {
+                           const struct row *old, const struct row *new, bool transaction) {
     double factor = transaction ? 2 : 1;
-    action->units.table =
-        factor * write_units(old.type ? item_size(old) : 0, new.type ? item_size(new) : 0);
+    action->units.table = factor * write_units(old->size, new->size);
     capacity_charge(table, NULL, WRITING, action->units.table);
 
     const struct definition *known = action->table->definition;

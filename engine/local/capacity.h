@@ -24,4 +24,4 @@ void capacity_charge(struct local_table *table, struct local_index *index, enum 
 /* Charges for an action that turns `old` into `new`, and sets its `units`. One that has failed
  * pays for the table alone. */
 void capacity_charge_write(struct local *local, struct local_table *table, struct action *action,
-                           struct value old, struct value new, bool transaction);
+                           const struct row *old, const struct row *new, bool transaction);

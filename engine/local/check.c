@@ -67,7 +67,7 @@ static int check_entry(struct checker *checker, size_t position, const struct ro
                        struct error *err) {
     const struct local_index *index = &checker->table->shape.indexes[position];
     struct entry *entry = &checker->entry;
-    if (!entry_locate(entry, checker->table, index, row->item))
+    if (!entry_locate(entry, checker->table, index, row))
         return OK;
     entry_encode(entry, index, row);
     TRY(buf_status(&entry->key, err));
@@ -90,14 +90,15 @@ static int check_item(struct checker *checker, struct slice place, struct slice 
     const struct local_table *table = checker->table;
     const struct definition *definition = definition_of(table);
     struct row row;
-    uint64_t size;
     struct error why;
     checker->items.items++;
-    if (!definition || row_decode(stored, &row, &size, &why) || !value_well_formed(row.item)) {
+    if (!definition || row_decode(stored, &row, &why) || !value_well_formed(row.item)) {
         fault(checker, "an item cannot be read");
         return OK;
     }
-    checker->items.bytes += item_size(row.item);
+    uint64_t stated_size = row.size;
+    row.size = item_size(row.item);
+    checker->items.bytes += row.size;
     if (item_check(definition, row.item, true, &why)) {
         fault(checker, "an item is not valid: %s", why.message);
         return OK;
@@ -105,7 +106,7 @@ static int check_item(struct checker *checker, struct slice place, struct slice 
     checker->item = row.item;
     if (!slice_equal(place, key_of_row(&checker->scratch, table->id, definition, NULL, row.item)))
         fault(checker, "it is stored under another key");
-    if (size != item_size(row.item))
+    if (stated_size != row.size)
         fault(checker, "its size is wrong");
     if (!row.revision || row.revision > checker->local->last_revision)
         fault(checker, "its revision is one that was never given out");

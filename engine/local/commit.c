@@ -53,13 +53,12 @@ void commit_item(struct local *local, struct local_table *table, const struct it
     local->commit.changes_items = true;
     if (change->old->item.type) {
         table->staged.items--;
-        table->staged.bytes -= item_size(change->old->item);
+        table->staged.bytes -= change->old->size;
     }
     if (change->new->item.type) {
-        uint64_t size = item_size(change->new->item);
         table->staged.items++;
-        table->staged.bytes += size;
-        row_encode(commit_value(local), change->new, size);
+        table->staged.bytes += change->new->size;
+        row_encode(commit_value(local), change->new);
         commit_put(local, change->place, &local->commit.value);
     } else {
         commit_delete(local, change->place);

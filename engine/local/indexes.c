@@ -22,8 +22,9 @@ static bool locate_expiry(struct entry *entry, const struct definition *definiti
 }
 
 bool entry_locate(struct entry *entry, const struct local_table *table,
-                  const struct local_index *index, struct value item) {
+                  const struct local_index *index, const struct row *row) {
     const struct definition *definition = definition_of(table);
+    struct value item = row->item;
     if (!index->definition)
         return locate_expiry(entry, definition, index->id, item);
     if (!item.type || !index_holds(index->definition, item))
@@ -32,15 +33,17 @@ bool entry_locate(struct entry *entry, const struct local_table *table,
     buf_clear(&entry->projected);
     entry->item = index_project(&entry->projected, definition, index->definition, item);
     entry->key.failed |= entry->projected.failed;
-    entry->size = entry->key.failed ? 0 : item_size(entry->item);
+    bool whole = index->definition->projection == PROJECT_ALL;
+    entry->size = whole || entry->key.failed ? row->size : item_size(entry->item);
     return true;
 }
 
 void entry_encode(struct entry *entry, const struct local_index *index, const struct row *row) {
     buf_clear(&entry->value);
-    struct row projected = {.item = entry->item, .revision = row->revision, .stamp = row->stamp};
+    struct row projected = {
+        .item = entry->item, .size = entry->size, .revision = row->revision, .stamp = row->stamp};
     if (index->definition)
-        row_encode(&entry->value, &projected, entry->size);
+        row_encode(&entry->value, &projected);
 }
 
 void entry_free(struct entry *entry) {
@@ -61,8 +64,8 @@ void index_stage(struct local *local, struct local_table *table, struct local_in
                  const struct row *old, const struct row *new) {
     struct entry *before = &local->commit.old_entry;
     struct entry *after = &local->commit.new_entry;
-    bool had = entry_locate(before, table, index, old->item);
-    bool has = entry_locate(after, table, index, new->item);
+    bool had = entry_locate(before, table, index, old);
+    bool has = entry_locate(after, table, index, new);
     if (had) {
         index->staged.items--;
         index->staged.bytes -= before->size;
@@ -115,8 +118,7 @@ static int stage_slice(struct local *local, struct local_table *table, struct lo
     TRY(walk_start(&walk, err));
     for (size_t count = 1; walk.more; count++) {
         struct row row;
-        uint64_t size;
-        TRY(row_decode(walk.value, &row, &size, err));
+        TRY(row_decode(walk.value, &row, err));
         index_stage(local, table, index, &(struct row){0}, &row);
         if (upkeep_slice_full(local, count)) {
             buf_add_slice(reached, walk.key);

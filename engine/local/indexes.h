@@ -4,10 +4,10 @@
 
 #include "engine/local/state.h"
 
-/* Sets the key, item and size of `entry`; false if the index holds nothing for `item`, which may
+/* Sets the key, item and size of `entry`; false if the index holds nothing for `row`, which may
  * be absent. */
 bool entry_locate(struct entry *entry, const struct local_table *table,
-                  const struct local_index *index, struct value item);
+                  const struct local_index *index, const struct row *row);
 /* Then sets its value. */
 void entry_encode(struct entry *entry, const struct local_index *index, const struct row *row);
 void entry_free(struct entry *entry);

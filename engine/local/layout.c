@@ -96,10 +96,10 @@ static struct value field_map(struct fields *fields) {
 
 /* ---- Rows ---- */
 
-void row_encode(struct buf *out, const struct row *row, uint64_t size) {
+void row_encode(struct buf *out, const struct row *row) {
     const struct stamp *stamp = &row->stamp;
     buf_add_varint(out, row->revision);
-    buf_add_varint(out, size);
+    buf_add_varint(out, row->size);
     buf_add_varint(out, row->text_size);
     buf_add_varint(out, stamp->fields);
     buf_add_varint(out, (uint64_t)stamp->time.tv_sec);
@@ -114,11 +114,11 @@ void row_encode(struct buf *out, const struct row *row, uint64_t size) {
     buf_add_slice(out, row->text);
 }
 
-int row_decode(struct slice bytes, struct row *row, uint64_t *size, struct error *err) {
+int row_decode(struct slice bytes, struct row *row, struct error *err) {
     struct fields fields = {.rest = bytes};
     struct stamp *stamp = &row->stamp;
     row->revision = field_number(&fields);
-    *size = field_number(&fields);
+    row->size = field_number(&fields);
     row->text_size = field_number(&fields);
     stamp->fields = (unsigned)field_number(&fields);
     stamp->time.tv_sec = (time_t)field_number(&fields);

@@ -51,9 +51,8 @@ int fields_status(const struct fields *fields, const char *what, struct error *e
 
 /* ---- Values. What is decoded points into `bytes`. ---- */
 
-/* `size` is item_size of the row's item, kept so that a scan need not walk each item. */
-void row_encode(struct buf *out, const struct row *row, uint64_t size);
-int row_decode(struct slice bytes, struct row *row, uint64_t *size, struct error *err);
+void row_encode(struct buf *out, const struct row *row);
+int row_decode(struct slice bytes, struct row *row, struct error *err);
 
 /* `length` is the record's measure. Its seq is in the key. */
 void record_encode(struct buf *out, const struct change *change, uint64_t length);

@@ -57,8 +57,7 @@ static int read_old(struct local *local, struct step *step, struct error *err) {
     if (!value.data)
         return OK;
     struct row row;
-    uint64_t size;
-    TRY(row_decode(value, &row, &size, err));
+    TRY(row_decode(value, &row, err));
     return held_row_set(&step->old, &row, err);
 }
 
@@ -86,6 +85,7 @@ int plan_add(struct plan *plan, struct local_table *table, const struct definiti
     TRY(read_old(plan->local, step, err));
     TRY(action_test(action, &step->old.row, err));
     TRY(action_image(action, definition, step->old.row.item, &step->storage, &step->new.item, err));
+    step->new.size = item_size(step->new.item);
     plan->bytes += log_bytes(step, definition);
     return OK;
 }
@@ -97,12 +97,13 @@ int plan_refuse(struct plan *plan, struct error *err) {
     if (action->want_images)
         TRY(held_row_set(&action->old, &step->old.row, err));
     step->new.item = action->kind == ACTION_PUT ? action->item : NO_VALUE;
+    step->new.size = item_size(step->new.item);
     return action_fail(action, err);
 }
 
-static void charge(struct plan *plan, struct step *step, struct value new) {
+static void charge(struct plan *plan, struct step *step, const struct row *new) {
     if (plan->write->billing != BILL_FREE && step->action->kind != ACTION_STAMP)
-        capacity_charge_write(plan->local, step->table, step->action, step->old.row.item, new,
+        capacity_charge_write(plan->local, step->table, step->action, &step->old.row, new,
                               plan->write->mode == WRITE_TRANSACTION);
 }
 
@@ -111,7 +112,7 @@ void plan_charge(struct plan *plan) {
     for (size_t i = 0; i < plan->count; i++) {
         struct step *step = &plan->steps[i];
         if (!step->action->status || step->action->status == ERR_CONDITION)
-            charge(plan, step, step->action->status ? step->new.item : step->old.row.item);
+            charge(plan, step, step->action->status ? &step->new : &step->old.row);
     }
 }
 
@@ -214,7 +215,7 @@ void plan_announce(struct plan *plan) {
     for (size_t i = 0; i < plan->count; i++) {
         struct step *step = &plan->steps[i];
         struct action *action = step->action;
-        charge(plan, step, step->new.item);
+        charge(plan, step, &step->new);
         action->replaced = step->old.row.revision;
         action->revision = step->new.revision;
         if (step->changed)

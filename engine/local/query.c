@@ -106,12 +106,11 @@ static bool in_segment(const struct reader *reader, struct value item) {
 static int fetch(struct reader *reader, struct row *row, struct error *err) {
     const struct table *table = reader->query->table;
     struct slice stored;
-    uint64_t size;
     key_of_row(&reader->key, table->id, table->definition, NULL, row->item);
     TRY(buf_status(&reader->key, err));
     TRY(store_get(reader->walk.store, reader->walk.view, buf_slice(&reader->key), &stored, err));
-    TRY(row_decode(stored, row, &size, err));
-    reader->fetched += read_units(size);
+    TRY(row_decode(stored, row, err));
+    reader->fetched += read_units(row->size);
     return OK;
 }
 
@@ -146,14 +145,13 @@ static int read_rows(struct reader *reader, struct error *err) {
     TRY(walk_start(&reader->walk, err));
     while (reader->walk.more) {
         struct row row;
-        uint64_t size;
-        TRY(row_decode(reader->walk.value, &row, &size, err));
+        TRY(row_decode(reader->walk.value, &row, err));
         if (!in_segment(reader, row.item)) {
             TRY(skip_partition(reader, row.item, err));
             continue;
         }
         result->scanned++;
-        result->bytes += size;
+        result->bytes += row.size;
         if (reader->fetches)
             TRY(fetch(reader, &row, err));
         bool shown = passes(reader, row.item);

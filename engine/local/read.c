@@ -75,15 +75,14 @@ static int get_one(struct local *local, struct get *get, bool transaction, enum 
     key_of_row(place, table->id, definition_of(table), NULL, get->key);
     TRY(buf_status(place, err));
     struct slice stored;
-    uint64_t size = 0;
     TRY(store_get(local->store, lag_view(local, moment), buf_slice(place), &stored, err));
     if (stored.data) {
         struct row row;
-        TRY(row_decode(stored, &row, &size, err));
+        TRY(row_decode(stored, &row, err));
         TRY(held_row_set(&get->found, &row, err));
     }
     if (billing != BILL_FREE && !local->live) {
-        get->units = read_units(size) * (transaction ? 2 : 1) * (eventual ? 0.5 : 1);
+        get->units = read_units(get->found.row.size) * (transaction ? 2 : 1) * (eventual ? 0.5 : 1);
         capacity_charge(table, NULL, READING, get->units);
     }
     return OK;

@@ -48,8 +48,7 @@ static int removal_add(struct local *local, const struct local_table *table,
                        struct removal *removal, struct slice stored, bool *added,
                        struct error *err) {
     struct row row;
-    uint64_t size;
-    TRY(row_decode(stored, &row, &size, err));
+    TRY(row_decode(stored, &row, err));
     buf_clear(&removal->key);
     item_add_key(&removal->key, definition_of(table), NULL, row.item);
     TRY(buf_status(&removal->key, err));

@@ -149,7 +149,8 @@ int item_check(const struct definition *definition, struct value item, bool leni
         TRY(check_index_key(index, &index->keys.hash, item, err));
         TRY(check_index_key(index, &index->keys.sort, item, err));
     }
-    size_t size = item_size(item);
+    /* No value counts for more than twice its bytes, so most items need not be measured. */
+    size_t size = item.body.size > ITEM_SIZE_LIMIT / 2 ? item_size(item) : 0;
     if (size > ITEM_SIZE_LIMIT) {
         error_set(err, ERR_TOO_LARGE, "Item size has exceeded the maximum allowed size");
         error_hint(err, "It is %zu bytes by DynamoDB's rule, and the limit is %d.", size,

@@ -270,6 +270,20 @@ static void numbers_outlast_the_records_and_the_dropped_table(void) {
     CHECK(again->first_seq == 5);
 }
 
+/* Empty lists count for the most, beside the bytes that they take. */
+static void the_size_limit_is_exact_for_the_densest_item(void) {
+    AUTO_TABLE *table = define("dense", "{\"hash\": \"k\"}");
+    AUTO_BUF lists = {0};
+    AUTO_REQUEST request = {0};
+    buf_add_text(&lists, "[]");
+    for (size_t size = 12; size < ITEM_SIZE_LIMIT; size += 4)
+        buf_add_text(&lists, ",[]");
+    WRITE(ACTION_PUT, table, "{\"k\": \"abc\", \"l\": [%s]}", buf_text(&lists));
+    CHECK(status_of(table).bytes == ITEM_SIZE_LIMIT);
+    request_make(&request, ACTION_PUT, table, "{\"k\": \"abcd\", \"l\": [%s]}", buf_text(&lists));
+    CHECK(db_write(db, &request.write, &err) == ERR_TOO_LARGE);
+}
+
 int main(void) {
     static test_case *tests[] = {
         text_is_kept_only_where_it_is_not_canonical,
@@ -284,6 +298,7 @@ int main(void) {
         every_offset_finds_the_record_that_covers_it,
         a_table_made_again_goes_on_with_the_stream,
         numbers_outlast_the_records_and_the_dropped_table,
+        the_size_limit_is_exact_for_the_densest_item,
         NULL,
     };
     return run_database_tests(tests);

@@ -47,19 +47,18 @@ static void raise_last_but_one_byte(void) {
     put_back();
 }
 
-/* Defines a function that alters the decoded `row` and its `size`. */
+/* Defines a function that alters the decoded `row`. */
 #define ROW_DAMAGE(name, alteration)                                                               \
     static void name(void) {                                                                       \
         struct row row;                                                                            \
-        uint64_t size;                                                                             \
         AUTO_BUF altered = {0};                                                                    \
-        CHECK_OK(row_decode(buf_slice(&value), &row, &size, &err));                                \
+        CHECK_OK(row_decode(buf_slice(&value), &row, &err));                                       \
         alteration;                                                                                \
-        row_encode(&altered, &row, size);                                                          \
+        row_encode(&altered, &row);                                                                \
         batch_put(&batch, buf_slice(&key), buf_slice(&altered));                                   \
     }
 
-ROW_DAMAGE(misstate_size, size++)
+ROW_DAMAGE(misstate_size, row.size++)
 ROW_DAMAGE(misstate_file_size, row.text_size++)
 ROW_DAMAGE(advance_revision, row.revision += 1000)
 ROW_DAMAGE(swap_text, (row.text = SLICE("{\"k\": 9}"), row.text_size = row.text.size))
