@@ -1,4 +1,5 @@
 tools_sources = []
+subdir('benchmark')
 subdir('cli')
 subdir('http')
 subdir('transfer')

@@ -54,6 +54,13 @@ mapfile -t build_packages < <(sed -n '/^Build-Depends:/,/^[A-Z]/s/^ \([a-z0-9.+-
     "$root/tools/packaging/debian/control")
 build_packages+=(gcc libc6-dev fuse3)
 
+# An independent DynamoDB, for the tests and the benchmark.
+need_dynalite() {
+    command -v npm >/dev/null || need npm # Node.js from elsewhere brings its own
+    [[ $root/tests/remote/node_modules -nt $root/tests/remote/package.json ]] ||
+        npm ci --prefix "$root/tests/remote" --ignore-scripts --no-audit --no-fund --loglevel=error
+}
+
 require_fuse() {
     [[ -c /dev/fuse ]] && { true <>/dev/fuse; } 2>/dev/null && return
     die "/dev/fuse cannot be used. Run 'sudo modprobe fuse', or start the container with" \
@@ -73,4 +80,29 @@ compile() {
     local quiet=()
     [[ -t 1 ]] || ! ninja --quiet --version &>/dev/null || quiet=(--quiet)
     ninja "${quiet[@]}" -j "$(nproc)" -C "$root/$1" "${@:2}"
+}
+
+# ---- For tools/test and tools/soak ----
+
+# shellcheck disable=SC2034
+pytest_packages=(
+    jq python3-boto3 python3-hypothesis python3-pytest python3-pytest-timeout python3-pytest-xdist
+)
+export UBSAN_OPTIONS=halt_on_error=1:print_stacktrace=1
+
+# configure_tests build|build-asan
+configure_tests() {
+    local options=(-Dwerror=true)
+    [[ $1 == build ]] || options+=("-Db_sanitize=address,undefined" -Doptimization=1)
+    configure "$1" "${options[@]}"
+}
+
+# unit_tests FOLDER [MESON_TEST_ARGUMENT...]
+unit_tests() {
+    compile "$1" unit-tests && meson test -C "$root/$1" --no-rebuild --print-errorlogs "${@:2}"
+}
+
+# run_pytest FOLDER [PYTEST_ARGUMENT...]
+run_pytest() {
+    DDBFS=$root/$1/ddbfs /usr/bin/python3 -m pytest -q "${@:2}"
 }

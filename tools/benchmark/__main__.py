@@ -1,0 +1,129 @@
+"""Measures ddbfs beside its baselines, and prints each result with its target.
+
+A figure is the median of the rounds, and ± is half their range. The exit status is 0 if every
+measurement could be made, whether or not the targets are met.
+"""
+
+import argparse
+import os
+import platform
+import re
+import signal
+import sys
+import tempfile
+from pathlib import Path
+
+from benchmark import api, busy, reading, scale, writing
+from benchmark.lab import PARTITION_SIZE, Items, Lab
+from benchmark.processes import DDBFS, ROOT, Failure, run
+from benchmark.rows import HEADING, Row
+
+GROUPS = {
+    "files": {
+        "ls": reading.ls, "rsync-unchanged": reading.rsync_unchanged,
+        "rsync-all": reading.rsync_all, "grep": reading.grep, "tar": reading.tar,
+        "items": reading.items, "where": reading.where, "create": writing.create,
+        "import": writing.bulk_import, "idle": reading.idle,
+    },
+    "api": {"get-item": api.get_item, "put-item": api.put_item, "query": api.query},
+    "scale": {"growth": scale.growth, "starts": scale.starts, "memory": scale.memory,
+              "disk": scale.disk, "busy": busy.busy},
+}
+CHARTED = ["files", "api"]
+
+
+def positive(text: str) -> int:
+    if not text.isdecimal() or int(text) == 0:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number above 0")
+    return int(text)
+
+
+def count(text: str) -> int:
+    if positive(text) % PARTITION_SIZE:
+        raise argparse.ArgumentTypeError(f"{text} is not a multiple of {PARTITION_SIZE}")
+    return int(text)
+
+
+def counts(text: str) -> list[int]:
+    sizes = sorted({count(part) for part in text.split(",")})
+    if len(sizes) < 2:
+        raise argparse.ArgumentTypeError("growth shows only between two or more sizes")
+    return sizes
+
+
+def parse_arguments() -> argparse.Namespace:
+    listing = "".join(
+        f"\n{group}:\n" + "".join(f"  {name:17}{each.__doc__}\n" for name, each in members.items())
+        for group, members in GROUPS.items())
+    parser = argparse.ArgumentParser("tools/bench", description=__doc__, epilog=listing,
+                                     formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("names", nargs="*", metavar="EXPERIMENT",
+                        help="an experiment or a group of those below (all of them)")
+    for flag, kind, default, metavar, meaning in [
+        ("--items", count, "10000", "N", "items of the common table"),
+        ("--bulk", count, "1000000", "N", "items of `import` and `busy`"),
+        ("--sizes", counts, "100000,1000000", "N,N...", "items of the other tables of `scale`"),
+        ("--rounds", positive, "5", "N", "of each figure; at most 3 for --bulk items"),
+        ("--seconds", positive, "3", "N", "of a round against an API"),
+    ]:
+        parser.add_argument(flag, type=kind, default=default, metavar=metavar,
+                            help=f"{meaning} ({default})")
+    parser.add_argument("--dir", type=Path, default=ROOT / "build",
+                        help="a folder on the disk to measure, which is left as it was (build)")
+    parser.add_argument("--chart", type=Path, metavar="FILE",
+                        help="draw the ratios of `files` and `api`, as SVG or PNG")
+    arguments = parser.parse_intermixed_args()
+    for name in arguments.names:
+        if not any(name == group or name in members for group, members in GROUPS.items()):
+            parser.error(f"there is no experiment {name!r}; --help lists them")
+    if arguments.chart and arguments.chart.suffix not in (".svg", ".png"):
+        parser.error("the name of a chart ends with .svg or .png")
+    return arguments
+
+
+def describe(lab: Lab) -> str:
+    model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
+    memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") / 2 ** 30
+    disk = run("df", "--output=fstype", lab.home).output.split()[-1].decode()
+    return (f"{run(DDBFS, '--version').output.decode().strip()} on {os.cpu_count()} cores of "
+            f"{model[1] if model else platform.machine()}, {memory:.0f} GiB, "
+            f"Linux {platform.release()}, {disk}. {lab.items.count:,} items unless stated; "
+            f"medians of {lab.rounds} rounds, ± half their range.")
+
+
+def measure(lab: Lab, names: list[str], chart_file: Path | None) -> None:
+    print(describe(lab))
+    rows: list[Row] = []
+    charted: list[Row] = []
+    for group, members in GROUPS.items():
+        chosen = [each for name, each in members.items() if not names or {name, group} & {*names}]
+        if chosen:
+            print(f"\n{HEADING}", flush=True)
+        for row in (row for experiment in chosen for row in experiment(lab)):
+            print(row.markdown(), flush=True)
+            rows.append(row)
+            if group in CHARTED and row.baseline:
+                charted.append(row)
+    print(f"\n{sum(row.met for row in rows)} of {len(rows)} targets are met.")
+    if chart_file:
+        if not charted:
+            raise Failure("none of these experiments has a place in the chart")
+        from benchmark import chart  # matplotlib is slow to load
+        chart.draw(charted, chart_file)
+
+
+def main() -> None:
+    arguments = parse_arguments()
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        with tempfile.TemporaryDirectory(prefix="bench-", dir=arguments.dir.resolve()) as home:
+            lab = Lab(Path(home), Items(arguments.items), Items(arguments.bulk), arguments.sizes,
+                      arguments.rounds, arguments.seconds)
+            measure(lab, arguments.names, arguments.chart)
+    except (Failure, OSError) as failure:
+        sys.exit(f"bench: {failure}")
+    except KeyboardInterrupt:
+        sys.exit("bench: interrupted")
+
+
+main()
