@@ -1,13 +1,17 @@
 """A writer that knows every state that its table has been in."""
 
-import hashlib
+import collections
 import os
 
 from support.mount import opened, write_all
+from support.names import item_name
 
 TABLE = "ledger"
 # Two sort keys share more bytes than an LMDB key holds.
 KEYS = [f"k{number}" for number in range(24)] + ["long" * 150 + end for end in "ab"]
+DRAFT = f"{TABLE}/p/.draft"
+# The step that last wrote each key, and the number of change records so far.
+State = collections.namedtuple("State", "steps records")
 
 
 def make_table(mount):
@@ -15,9 +19,8 @@ def make_table(mount):
     (mount / TABLE / "p").mkdir()
 
 
-def name(key):
-    digest = hashlib.sha256(key.encode()).hexdigest()
-    return key if len(key) < 200 else f"{key[:200]}%~{digest[:32]}"
+def path(key):
+    return f"{TABLE}/p/{item_name(key)}"
 
 
 def item(key, step):
@@ -26,11 +29,14 @@ def item(key, step):
 
 
 def read_state(mount):
-    """The step that wrote each key. Every item must be whole, and in the index."""
+    """Every item must be whole and in the index, and the side file that it came from gone."""
     items = mount.items(f"{TABLE}/p")
     assert items == [item(each["sk"], each["step"]) for each in items]
     assert sorted(mount.items(f"{TABLE}/.index/by_step/p"), key=lambda each: each["sk"]) == items
-    return {each["sk"]: each["step"] for each in items}
+    if (mount / DRAFT).exists():
+        assert not any(draft in items for draft in mount.lines(DRAFT))
+    return State({each["sk"]: each["step"] for each in items},
+                 mount.status(TABLE)["stream"]["last"])
 
 
 class History:
@@ -39,45 +45,56 @@ class History:
     def __init__(self, random):
         self.random = random
         self.step = 0
-        self.states = [{}]
+        self.states = [State({}, 0)]
         self.acknowledged = 0  # an index into `states`
 
     def write(self, mount, sync=False):
-        """One atomic change: a put, a delete or a transaction. With `sync`, a put and fsync()."""
+        """One atomic change, of any kind. With `sync`, a put and fsync()."""
         self.step += 1
-        state = dict(self.states[-1])
-        self.states.append(state)
-        key = self.random.choice(KEYS)
-        action = "put" if sync else self.random.choice(["put", "put", "delete", "transact"])
-        if action == "transact":
-            keys = self.random.sample(KEYS, 3)
-            state.update(dict.fromkeys(keys, self.step))
-            self.transact(mount, keys)
-        elif action == "delete" and key in state:
-            del state[key]
-            os.unlink(mount / f"{TABLE}/p/{name(key)}.json")
+        if sync:
+            self.put(mount, sync)
         else:
-            state[key] = self.step
-            self.put(mount, key, sync)
+            self.random.choice([self.put, self.put, self.rename, self.delete, self.transact])(mount)
         self.acknowledged = len(self.states) - 1
 
-    def put(self, mount, key, sync):
-        path = mount / f"{TABLE}/p/{name(key)}.json"
-        with opened(path, os.O_WRONLY | os.O_CREAT | os.O_TRUNC) as file:
+    def expect(self, written=(), deleted=()):
+        steps, records = self.states[-1]
+        steps = {key: step for key, step in steps.items() if key not in deleted}
+        steps.update(dict.fromkeys(written, self.step))
+        self.states.append(State(steps, records + len(written) + len(deleted)))
+
+    def put(self, mount, sync=False):
+        key = self.random.choice(KEYS)
+        self.expect([key])
+        with opened(mount / path(key), os.O_WRONLY | os.O_CREAT | os.O_TRUNC) as file:
             write_all(file, item(key, self.step))
             if sync:
                 os.fsync(file)
 
-    def transact(self, mount, keys):
-        mount.write(".transact", [{"put": f"{TABLE}/p/{name(key)}.json",
-                                   "item": item(key, self.step)} for key in keys])
+    def rename(self, mount):
+        key = self.random.choice(KEYS)
+        self.expect([key])
+        mount.write(DRAFT, item(key, self.step))
+        os.rename(mount / DRAFT, mount / path(key))
+
+    def delete(self, mount):
+        key = self.random.choice(KEYS)
+        if key not in self.states[-1].steps:
+            return self.put(mount)
+        self.expect(deleted=[key])
+        os.unlink(mount / path(key))
+
+    def transact(self, mount):
+        keys = self.random.sample(KEYS, 3)
+        self.expect(keys)
+        mount.write(".transact", [{"put": path(key), "item": item(key, self.step)} for key in keys])
 
     def assert_between(self, state, first, last=None):
         """`state` must be one that the table was in, from `states[first]` to `states[last]`."""
-        matches = [index for index, each in enumerate(self.states) if each == state]
-        assert matches, "the table is in a state that it never had"
-        assert max(matches) >= first, f"writes {max(matches) + 1} to {first} are lost"
-        assert last is None or min(matches) <= last, "the table has a write from the future"
+        assert state in self.states, "the table is in a state that it never had"
+        found = self.states.index(state)
+        assert found >= first, f"writes {found + 1} to {first} are lost"
+        assert last is None or found <= last, "the table has a write from the future"
 
     def go_on_from(self, state):
         self.states = [state]

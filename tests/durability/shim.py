@@ -5,6 +5,8 @@ import enum
 import os
 import struct
 
+from support import shell
+
 EVENT = struct.Struct("4q16s")
 SECTOR = 512
 Fault = enum.IntEnum("Fault", "KILL SYNC WRITE ALLOCATION", start=0)
@@ -126,3 +128,11 @@ class Shim:
         traced = self.files_after(self.events(), lambda file: 1)
         assert [name for name, content in read_files(self.store).items()
                 if traced[name] != content] == []
+
+
+def serve_briefly(store, shim):
+    """Starts a daemon under `shim`, and stops it as soon as it serves. Returns how it ended."""
+    process = shell.start([shell.PROGRAM, "serve", store, "--listen", "0"], env=shim.env)
+    if process.stdout.readline():
+        process.terminate()
+    return shell.finish(process, check=False)

@@ -8,7 +8,7 @@ from durability.history import read_state
 from durability.shim import read_files, write_files
 from support import soak
 from support.mount import connections, detach
-from support.shell import ddbfs
+from support.shell import ddbfs, wait_for
 
 PAGE = 4096
 
@@ -18,14 +18,16 @@ def crashed(ledger, history):
     """A killed mount with writes in its data file, and synced ones that only its log has."""
     for _ in range(200):
         history.write(ledger)
-    while True:
+
+    def crash_before_a_flush():
         ledger.restart()
         data = (ledger.store / "data").read_bytes()
         for _ in range(3):
             history.write(ledger, sync=True)
         ledger.kill()
-        if (ledger.store / "data").read_bytes() == data:  # unless a slow machine let it flush
-            break
+        return (ledger.store / "data").read_bytes() == data
+
+    wait_for(crash_before_a_flush)  # a slow machine may need another try
     detach(ledger.path)
     ledger.check_store = False
     return ledger

@@ -7,8 +7,8 @@ import os
 import pytest
 
 from durability.history import TABLE, make_table, read_state
-from durability.shim import Fault
-from support import shell
+from durability.shim import Fault, read_files, serve_briefly, write_files
+from support import library, shell
 from support.mount import fails, opened, write_all
 from support.shell import PROGRAM, ddbfs
 
@@ -29,7 +29,7 @@ def disk(tmp_path):
 def fill_up(disk):
     """Takes all free space, as another program might."""
     with fails(errno.ENOSPC), opened(disk / "filler", os.O_WRONLY | os.O_CREAT) as file:
-        write_all(file, bytes(DISK_SIZE))
+        write_all(file, bytes(DISK_SIZE + 1))
 
 
 def write_until_full(mount, size):
@@ -129,6 +129,52 @@ def test_a_failed_allocation_refuses_the_write_or_does_no_harm(ledger, history, 
     assert refusals > 10
     ledger.kill()
     history.verify(ledger.start())
+
+
+READS = {
+    "item": lambda mount: mount.text(library.DUNE),
+    "listing": lambda mount: mount.ls("books/programming/M..S"),
+    "query": lambda mount: mount.items("books/.index/by_author/.scan/.where/price > 9"),
+    "stream": lambda mount: mount.stream("books"),
+}
+
+
+@pytest.mark.parametrize("read", READS.values(), ids=READS)
+def test_a_failed_allocation_never_shortens_a_read(ledger, watch, read):
+    expected = read(library.stock(ledger))
+    shim = watch(ledger)
+    for count in itertools.count(1):
+        ledger.restart()  # or the kernel's cache would answer
+        shim.arm(Fault.ALLOCATION, count)
+        try:
+            assert read(ledger) == expected, f"after allocation {count} failed"
+        except OSError as error:
+            assert error.errno == errno.ENOMEM, f"after allocation {count} failed"
+        struck = not shim.armed(Fault.ALLOCATION)
+        shim.arm(Fault.ALLOCATION, 0)
+        assert read(ledger) == expected
+        if not struck:
+            break
+    assert count > 1
+
+
+def test_a_recovery_that_runs_out_of_memory_loses_nothing(ledger, history, new_shim):
+    for _ in range(20):
+        history.write(ledger)
+    ledger.kill()
+    files = read_files(ledger.store)
+    shim = new_shim(ledger.store)
+    for count in itertools.count(1):
+        write_files(ledger.store, files)
+        shim.arm(Fault.ALLOCATION, count)
+        result = serve_briefly(ledger.store, shim)
+        assert result.returncode == 0 or (result.returncode == 1 and "memory" in result.stderr), (
+            count, result.stderr)
+        history.verify(ledger.start())
+        ledger.stop()
+        if shim.armed(Fault.ALLOCATION):
+            break
+    assert count > 10
 
 
 def test_a_flush_that_runs_out_of_memory_is_tried_again(ledger, history, watch):

@@ -8,9 +8,9 @@ import time
 import pytest
 
 from durability.history import make_table
-from durability.shim import Fault
-from support import shell, soak
-from support.shell import PROGRAM, ddbfs, wait_for
+from durability.shim import Fault, serve_briefly
+from support import soak
+from support.shell import ddbfs, wait_for
 
 pytestmark = pytest.mark.timeout(180 * max(1, soak.SCALE))
 ITEMS = 10000
@@ -33,10 +33,7 @@ def run_until_change(store, shim, count):
     False if it has not made that many by the time it has started and stopped.
     """
     shim.arm(Fault.KILL, count)
-    process = shell.start([PROGRAM, "serve", store, "--listen", "0"], env=shim.env)
-    if process.stdout.readline():
-        process.terminate()
-    result = shell.finish(process, check=False)
+    result = serve_briefly(store, shim)
     assert result.returncode in (0, -signal.SIGKILL), result.stderr
     return result.returncode != 0
 
