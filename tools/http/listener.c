@@ -14,6 +14,8 @@ enum {
     CONNECTION_LIMIT = 4096,
     SPARE_DESCRIPTORS = 64, /* for the store and the mount */
     ARRIVALS_AT_ONCE = 16,  /* accepted before the connections that they displace have closed */
+    /* Holds a request's head. libmicrohttpd clears all of it after each request. */
+    CONNECTION_MEMORY = 16 * 1024,
 };
 
 /* ---- Connections ---- */
@@ -123,7 +125,8 @@ static int start(struct listener *listener, const struct listener_options *optio
         MHD_USE_EPOLL | MHD_ALLOW_SUSPEND_RESUME, 0, NULL, NULL, exchange_step, NULL,
         MHD_OPTION_LISTEN_SOCKET, listener->address.fd, MHD_OPTION_CONNECTION_LIMIT,
         (unsigned)listener->connection_limit + ARRIVALS_AT_ONCE, MHD_OPTION_NOTIFY_CONNECTION,
-        track, listener, MHD_OPTION_NOTIFY_COMPLETED, exchange_end, NULL, MHD_OPTION_END);
+        track, listener, MHD_OPTION_CONNECTION_MEMORY_LIMIT, (size_t)CONNECTION_MEMORY,
+        MHD_OPTION_NOTIFY_COMPLETED, exchange_end, NULL, MHD_OPTION_END);
     if (!listener->daemon)
         return FAIL(err, ERR_IO, "cannot start the HTTP server on %s", listener->address.url);
     listener->events.fd = MHD_get_daemon_info(listener->daemon, MHD_DAEMON_INFO_EPOLL_FD)->epoll_fd;
