@@ -1,5 +1,8 @@
 /* From an operation's name and a body to a response: parse, check the shape, run, or say why not.
  */
+#include <malloc.h>
+
+#include "engine/api/body.h"
 #include "engine/api/operations.h"
 #include "engine/api/tokens.h"
 #include "index/base/task.h"
@@ -34,9 +37,9 @@ static const struct operation *const operations[] = {
     &get_records_operation,
 };
 
-/* A body past this size takes too long to parse on the loop's thread, and its tree can be so many
+/* A large body takes too long to read on the loop's thread, and its tree can be so many
  * times its size that only one such tree exists at a time. */
-enum { LARGE_BODY = 256 * 1024, NAME_ECHO_LIMIT = 100 };
+enum { LARGE_BODY = 256 * 1024, HUGE_BODY = 1024 * 1024, NAME_ECHO_LIMIT = 100 };
 
 /* Lets one task through at a time. */
 struct gate {
@@ -94,42 +97,28 @@ const char *api_operation_name(size_t position) {
 
 struct document {
     struct slice text;
+    const struct shape *fields;
     json_t *json;
-    json_error_t error;
 };
 
-static void parse_document(void *context) {
+static int read_document(void *context, struct error *err) {
     struct document *document = context;
-    struct slice text = document->text;
-    if (slice_starts(text, SLICE("\xEF\xBB\xBF")))
-        text = slice_after(text, 3);
-    document->json =
-        json_loadb(text.size ? text.data : "", text.size, JSON_ALLOW_NUL, &document->error);
+    TRY(body_parse(document->text, &document->json, err));
+    return shape_check(document->fields, document->json, err);
 }
 
-static void free_document(void *context) {
-    json_decref(((struct document *)context)->json);
-}
-
-static int check_document(const struct document *document, struct error *err) {
-    const json_error_t *error = &document->error;
-    if (json_is_object(document->json))
-        return OK;
-    if (document->json)
-        return FAIL(err, ERR_SERIALIZATION, "Start of list found where not expected");
-    if (json_error_code(error) == json_error_out_of_memory)
-        return FAIL_NO_MEMORY(err);
-    if (json_error_code(error) == json_error_stack_overflow)
-        return FAIL(err, ERR_VALIDATION, "Nesting Levels have exceeded supported limits");
-    return FAIL(err, ERR_SERIALIZATION, "The request is not valid JSON: line %d, column %d: %s",
-                error->line, error->column, error->text);
+static int free_document(void *context, struct error *err) {
+    (void)err;
+    struct document *document = context;
+    json_decref(document->json);
+    document->json = NULL;
+    if (document->text.size > HUGE_BODY)
+        malloc_trim(0); /* or each thread that has parsed one keeps its tree's memory */
+    return OK;
 }
 
 static int run(struct api *api, const struct operation *operation, struct call *call,
-               const struct document *document, struct error *err) {
-    TRY(check_document(document, err));
-    call->request = document->json;
-    TRY(shape_check(operation->fields, call->request, err));
+               struct error *err) {
     if (operation->changes_table)
         gate_enter(&api->table_changes);
     buf_add_byte(call->out, '{');
@@ -140,16 +129,16 @@ static int run(struct api *api, const struct operation *operation, struct call *
     return status ? status : buf_status(call->out, err);
 }
 
-static int run_large(struct api *api, const struct operation *operation, struct call *call,
-                     struct document *document, struct error *err) {
-    gate_enter(&api->large_bodies);
-    int status = task_offload(parse_document, document, err);
+static int read_and_run(struct api *api, const struct operation *operation, struct slice body,
+                        struct call *call, struct error *err) {
+    struct document document = {.text = body, .fields = operation->fields};
+    int status = call_compute(call, read_document, &document, err);
+    call->request = document.json;
     if (!status)
-        status = run(api, operation, call, document, err);
+        status = run(api, operation, call, err);
     struct error ignored;
-    if (task_offload(free_document, document, &ignored))
-        free_document(document);
-    gate_leave(&api->large_bodies);
+    if (call_compute(call, free_document, &document, &ignored))
+        json_decref(document.json);
     return status;
 }
 
@@ -162,14 +151,14 @@ static int dispatch(struct api *api, const struct api_request *request, struct c
         return FAIL(err, ERR_UNKNOWN_OPERATION, "ddbfs does not support the operation '%.*s'",
                     SLICE_ARG(name));
     }
-    struct document document = {.text = request->body};
-    if (document.text.size > API_BODY_LIMIT)
+    if (request->body.size > API_BODY_LIMIT)
         return FAIL(err, ERR_TOO_LARGE, "Request size exceeded %d bytes", API_BODY_LIMIT);
-    if (document.text.size > LARGE_BODY)
-        return run_large(api, operation, call, &document, err);
-    parse_document(&document);
-    int status = run(api, operation, call, &document, err);
-    free_document(&document);
+    call->large = request->body.size > LARGE_BODY;
+    if (call->large)
+        gate_enter(&api->large_bodies);
+    int status = read_and_run(api, operation, request->body, call, err);
+    if (call->large)
+        gate_leave(&api->large_bodies);
     return status;
 }
 

@@ -1,9 +1,47 @@
 #include "engine/api/call.h"
 
 #include "engine/api/arn.h"
+#include "index/base/task.h"
 
 /* Enough digits for seconds since the epoch, to the millisecond. */
 enum { TIME_DIGITS = 13 };
+
+struct computation {
+    int (*work)(void *context, struct error *err);
+    void *context;
+    struct error *err;
+    int status;
+};
+
+static void compute(void *context) {
+    struct computation *computation = context;
+    computation->status = computation->work(computation->context, computation->err);
+}
+
+int call_compute(const struct call *call, int (*work)(void *context, struct error *err),
+                 void *context, struct error *err) {
+    if (!call->large)
+        return work(context, err);
+    struct computation computation = {work, context, err, OK};
+    TRY(task_offload(compute, &computation, err));
+    return computation.status;
+}
+
+struct item_reading {
+    const json_t *json;
+    struct buf *storage;
+    struct value *item;
+};
+
+static int read_item(void *context, struct error *err) {
+    const struct item_reading *reading = context;
+    return typed_read_item(reading->json, reading->storage, reading->item, err);
+}
+
+int call_read_item(const struct call *call, const json_t *json, struct buf *storage,
+                   struct value *item, struct error *err) {
+    return call_compute(call, read_item, &(struct item_reading){json, storage, item}, err);
+}
 
 int call_table(struct call *call, struct slice name, struct table **table, struct error *err) {
     int status = db_describe(call->db, arn_table_name(name), false, table, err);

@@ -12,6 +12,7 @@ struct call {
     struct tokens *tokens;
     struct api_client client;
     json_t *request;
+    bool large; /* going through the request would hold up the loop */
     /* The response, inside its outer braces. What a failed operation wrote here is dropped. */
     struct buf *out;
     /* For a failure: its name if the status does not say it, its message if that may be too long
@@ -26,6 +27,14 @@ struct operation {
     int (*run)(struct call *call, struct error *err); /* may wait */
     bool changes_table; /* such operations take turns, as each rewrites what it has read */
 };
+
+/* Runs `work`, which may touch only the request and its own context; on another thread if the
+ * request is large. May wait. */
+int call_compute(const struct call *call, int (*work)(void *context, struct error *err),
+                 void *context, struct error *err);
+/* typed_read_item for a part of the request. May wait. */
+int call_read_item(const struct call *call, const json_t *json, struct buf *storage,
+                   struct value *item, struct error *err);
 
 /* Describes the defined table with that name or ARN. DynamoDB's operations on items leave the name
  * out of ERR_NOT_FOUND; those on tables, which use call_named_table, give it. */

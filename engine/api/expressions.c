@@ -178,8 +178,16 @@ static int read_legacy(const struct usage *usage, struct expressions *expression
     return OK;
 }
 
-int expressions_read(json_t *request, unsigned kinds, struct expressions *expressions,
-                     struct error *err) {
+struct reading {
+    json_t *request;
+    unsigned kinds;
+    struct expressions *expressions;
+};
+
+static int read_all(void *context, struct error *err) {
+    const struct reading *reading = context;
+    json_t *request = reading->request;
+    unsigned kinds = reading->kinds;
     struct usage usage = find_usage(request, kinds);
     bool takes_values = kinds & ~(unsigned)(WITH_PROJECTION | WITH_LEGACY);
     json_t *names = json_object_get(request, names_map.name);
@@ -192,8 +200,13 @@ int expressions_read(json_t *request, unsigned kinds, struct expressions *expres
     if (values)
         TRY(check_values_wanted(&usage, kinds, err));
     if (usage.any_legacy)
-        return read_legacy(&usage, expressions, err);
-    return usage.any_text ? read_texts(&usage, names, values, expressions, err) : OK;
+        return read_legacy(&usage, reading->expressions, err);
+    return usage.any_text ? read_texts(&usage, names, values, reading->expressions, err) : OK;
+}
+
+int expressions_read(const struct call *call, json_t *request, unsigned kinds,
+                     struct expressions *expressions, struct error *err) {
+    return call_compute(call, read_all, &(struct reading){request, kinds, expressions}, err);
 }
 
 void expressions_free(struct expressions *expressions) {

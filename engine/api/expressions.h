@@ -22,9 +22,9 @@ struct expressions {
     size_t values_size;               /* of ExpressionAttributeValues */
 };
 
-/* Reads the `kinds` that the operation takes. Free the result also on failure. */
-int expressions_read(json_t *request, unsigned kinds, struct expressions *expressions,
-                     struct error *err);
+/* Reads the `kinds` that the operation takes. Free the result also on failure. May wait. */
+int expressions_read(const struct call *call, json_t *request, unsigned kinds,
+                     struct expressions *expressions, struct error *err);
 void expressions_free(struct expressions *expressions);
 #define AUTO_EXPRESSIONS CLEANUP(expressions_free) struct expressions
 

@@ -3,6 +3,7 @@ engine_sources += files(
   'api.c',
   'arn.c',
   'batch_write.c',
+  'body.c',
   'call.c',
   'consumed.c',
   'description.c',

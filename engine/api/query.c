@@ -50,7 +50,7 @@ static int check_select(const json_t *request, struct error *err) {
 static int read_request(struct page *page, unsigned kinds, struct error *err) {
     json_t *request = page->call->request;
     struct query *query = &page->query;
-    TRY(expressions_read(request, kinds | WITH_PROJECTION | WITH_FILTER | WITH_LEGACY,
+    TRY(expressions_read(page->call, request, kinds | WITH_PROJECTION | WITH_FILTER | WITH_LEGACY,
                          &page->expressions, err));
     TRY(check_select(request, err));
     query->filter = page->expressions.of[EXPR_FILTER];
@@ -60,7 +60,7 @@ static int read_request(struct page *page, unsigned kinds, struct error *err) {
     query->scan_limit = (uint64_t)field_integer(request, "Limit", 0);
     query->byte_limit = PAGE_SIZE;
     const json_t *after = json_object_get(request, "ExclusiveStartKey");
-    int status = after ? typed_read_item(after, &page->after, &query->after, err) : OK;
+    int status = after ? call_read_item(page->call, after, &page->after, &query->after, err) : OK;
     if (status == ERR_VALIDATION)
         error_prefix(err, "The provided starting key is invalid: ");
     return status;

@@ -68,5 +68,5 @@ static inline int64_t field_integer(const json_t *object, const char *name, int6
          (each) = json_object_iter_next((object), (each)))
 
 static inline struct slice member_name(void *member) {
-    return slice_of(json_object_iter_key(member));
+    return (struct slice){json_object_iter_key(member), json_object_iter_key_len(member)};
 }

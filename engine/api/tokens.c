@@ -48,15 +48,27 @@ static int digest_piece(const char *piece, size_t size, void *hash) {
     return 0;
 }
 
-int token_claim(struct tokens *tokens, struct slice name, const json_t *request,
-                struct token **token, struct error *err) {
-    struct sha256_ctx hash;
-    uint8_t digest[SHA256_DIGEST_SIZE];
-    sha256_init(&hash);
-    if (json_dump_callback(request, digest_piece, &hash, JSON_COMPACT | JSON_SORT_KEYS))
-        return FAIL_NO_MEMORY(err);
-    sha256_digest(&hash, sizeof digest, digest);
+struct digesting {
+    const json_t *json;
+    uint8_t *digest;
+};
 
+static int digest_json(void *context, struct error *err) {
+    const struct digesting *digesting = context;
+    struct sha256_ctx hash;
+    sha256_init(&hash);
+    if (json_dump_callback(digesting->json, digest_piece, &hash, JSON_COMPACT | JSON_SORT_KEYS))
+        return FAIL_NO_MEMORY(err);
+    sha256_digest(&hash, SHA256_DIGEST_SIZE, digesting->digest);
+    return OK;
+}
+
+int token_claim(const struct call *call, struct slice name, const json_t *request,
+                struct token **token, struct error *err) {
+    uint8_t digest[SHA256_DIGEST_SIZE];
+    TRY(call_compute(call, digest_json, &(struct digesting){request, digest}, err));
+
+    struct tokens *tokens = call->tokens;
     forget_old(tokens);
     *token = NULL;
     const struct token *known = find(tokens, name);

@@ -1,8 +1,7 @@
 /* The ClientRequestTokens of recent transactions, so that a retry is not applied twice. */
 #pragma once
 
-#include <jansson.h>
-
+#include "engine/api/call.h"
 #include "index/base/hash.h"
 #include "index/base/list.h"
 
@@ -15,8 +14,9 @@ struct tokens {
 struct token;
 
 /* Claims `name` for `request`, until token_settle. `*token` is NULL if this same request has been
- * applied. ERR_IDEMPOTENCY if another has the name; ERR_BUSY if this one is still under way. */
-int token_claim(struct tokens *tokens, struct slice name, const json_t *request,
+ * applied. ERR_IDEMPOTENCY if another has the name; ERR_BUSY if this one is still under way.
+ * May wait. */
+int token_claim(const struct call *call, struct slice name, const json_t *request,
                 struct token **token, struct error *err);
 /* Keeps the token for ten minutes if its transaction was applied, and otherwise forgets it. */
 void token_settle(struct tokens *tokens, struct token *token, bool applied);

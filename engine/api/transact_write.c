@@ -111,10 +111,10 @@ static int transact_write_items(struct call *call, struct error *err) {
     TRY(read_transaction(call, &transaction, err));
     struct slice name = field_text(call->request, "ClientRequestToken");
     struct token *token = NULL;
-    int status = name.data
-                     ? token_claim(call->tokens, name,
-                                   json_object_get(call->request, "TransactItems"), &token, err)
-                     : OK;
+    int status =
+        name.data
+            ? token_claim(call, name, json_object_get(call->request, "TransactItems"), &token, err)
+            : OK;
     if (status == ERR_BUSY)
         call->exception = "TransactionInProgressException";
     TRY(status);

@@ -3,10 +3,10 @@
 int writing_read(struct call *call, json_t *request, struct slice table_name, unsigned kinds,
                  struct writing *writing, struct action *action, struct error *err) {
     bool put = action->kind == ACTION_PUT;
-    TRY(typed_read_item(json_object_get(request, put ? "Item" : "Key"), &writing->given,
-                        put ? &action->item : &action->key, err));
+    TRY(call_read_item(call, json_object_get(request, put ? "Item" : "Key"), &writing->given,
+                       put ? &action->item : &action->key, err));
     if (kinds)
-        TRY(expressions_read(request, kinds, &writing->expressions, err));
+        TRY(expressions_read(call, request, kinds, &writing->expressions, err));
     TRY(call_table(call, table_name, &writing->table, err));
     action->table = writing->table;
     action->condition = writing->expressions.of[EXPR_CONDITION];

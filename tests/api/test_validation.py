@@ -1,6 +1,6 @@
 """Requests that an SDK would stop, sent as they are."""
 
-from api.calls import item, post, table, values
+from api.calls import item, post, stored, table, values
 
 KEY = {"TableName": "things", "Key": item(pk="a", sk=1)}
 QUERY = {"TableName": "things", "KeyConditionExpression": "pk = :v", **values(v="a")}
@@ -60,8 +60,12 @@ INVALID = [
 ]
 
 MALFORMED = [
-    (b"", "line 1"), (b'{"TableName": "things",\n', "line 2"), (b"[]", "Start of list"),
-    (b'{"TableName": "\xff"}', "0xff"), (b"{} {}", "end of file expected"),
+    (b"", "byte 1: it ends too soon"), (b'{"TableName": "thi', "byte 19: it ends too soon"),
+    (b"[]", "expected '{'"), (b'{"TableName": "\xff"}', "byte 16: the text is not UTF-8"),
+    (b"{} {}", "byte 4: more text follows"), (b'{"a": 1,}', "expected a name"),
+    (b'{"a" 1}', "expected ':'"), (b'{"a": [1 2]}', "expected ','"), (b'{"a": nul}', "a value"),
+    (b'{"a": 1e999}', "too large"), (b'{"a": 9223372036854775808}', "too large"),
+    (b'{"a": 01}', "cannot start with 0"), (b'{"a": "\\ud800"}', "surrogate"),
     ({"TableName": 1}, "NUMBER_VALUE cannot be converted to String"),
     ({"TableName": "things", "Key": []}, "Start of list found where not expected"),
     ({"TableName": "things", "Key": "a"}, "Unexpected field type"),
@@ -93,6 +97,20 @@ def test_deep_nesting_is_refused(server, things):
         deep = '{"L":[' * depth + '{"N":"1"}' + "]}" * depth
         answer = post(server, "PutItem", '{"TableName":"things","Item":{"pk":{"S":"a"},"d":%s}}' % deep)
         assert "Nesting Levels have exceeded supported limits" in answer.message
+
+
+def test_attribute_name_may_hold_nul(things):
+    whole = item(pk="a", **{"n\0one": 1, "n\0two": 2})
+    things.put_item(TableName="things", Item=whole)
+    assert stored(things, pk="a") == whole
+    things.update_item(TableName="things", Key=item(pk="a"),
+                       AttributeUpdates={"n\0one": {"Action": "DELETE"}})
+    assert stored(things, pk="a") == item(pk="a", **{"n\0two": 2})
+
+
+def test_body_with_too_many_values_is_refused(server):
+    answer = post(server, "ListTables", b'{"a":[%snull]}' % (b"1," * 4_000_000))
+    assert answer.message == "The request holds more than 4000000 JSON values"
 
 
 def test_operation_that_is_not_built_is_named(server):

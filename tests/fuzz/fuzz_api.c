@@ -1,6 +1,7 @@
 /* Each line of the input is "Operation BODY", called on a store that starts with one table. Every
  * response must be a JSON object, and no request may be an internal error. */
 #include "engine/api/api.h"
+#include "engine/api/body.h"
 #include "engine/api/split.h"
 #include "engine/local/local.h"
 #include "engine/table/json.h"
@@ -22,12 +23,29 @@ static size_t measure(const struct change *change) {
     return change->key.body.size;
 }
 
+/* jansson is the reference, within the bounds of both and apart from a BOM. */
+static void check_parser(struct slice body) {
+    struct error err;
+    json_error_t fault = {0};
+    AUTO_JSON *own = NULL;
+    AUTO_JSON *reference =
+        json_loadb(body.size ? body.data : "", body.size, JSON_ALLOW_NUL, &fault);
+    if (body_parse(body, &own, &err) == ERR_VALIDATION || slice_starts(body, SLICE("\xEF")) ||
+        json_error_code(&fault) == json_error_null_byte_in_key)
+        return;
+    /* It also passes over a NUL byte after a number or a word. */
+    if (body.size && memchr(body.data, 0, body.size))
+        CHECK(!own);
+    else
+        CHECK(json_is_object(reference) ? json_equal(own, reference) : !own);
+}
+
 static int call(struct api *api, struct slice operation, struct slice body) {
     struct error err;
     AUTO_BUF response = {0};
     int status = api_call(api, &(struct api_request){operation, body, NULL}, &response, &err);
-    AUTO_JSON *json = json_loadb(response.data, response.size, JSON_ALLOW_NUL, NULL);
-    CHECK(json_is_object(json));
+    AUTO_JSON *json = NULL;
+    CHECK_OK(body_parse(buf_slice(&response), &json, &err));
     CHECK(!status == !json_object_get(json, "__type"));
     CHECK(api_http_status(status) != 500);
     return status;
@@ -45,6 +63,7 @@ static int run(void *context, struct error *err) {
     while (input.size) {
         struct slice line = slice_take_until(&input, '\n');
         struct slice operation = slice_take_until(&line, ' ');
+        check_parser(line);
         call(api, operation, line);
     }
     api_free(api);
