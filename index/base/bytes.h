@@ -9,7 +9,8 @@
 
 #include "index/base/error.h"
 
-#define CLEANUP(destructor) __attribute__((cleanup(destructor)))
+/* clang 14 does not count the cleanup as a use of the variable. */
+#define CLEANUP(destructor) __attribute__((cleanup(destructor), unused))
 #define AUTO_FREE CLEANUP(free_pointer)
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 #define CONTAINER_OF(pointer, type, member) ((type *)((char *)(pointer)-offsetof(type, member)))
