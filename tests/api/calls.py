@@ -31,7 +31,8 @@ def values(**named):
 
 
 def schema(*names):
-    return [{"AttributeName": name, "KeyType": kind} for name, kind in zip(names, ("HASH", "RANGE"))]
+    return [{"AttributeName": name, "KeyType": kind}
+            for name, kind in zip(names, ("HASH", "RANGE"))]
 
 
 def index(name, *keys, project="ALL", **more):
@@ -109,5 +110,6 @@ def post(server, operation, body=b"{}", headers=None, method="POST"):
     headers = {"X-Amz-Target": f"DynamoDB_20120810.{operation}", **(headers or {})}
     connection = http.client.HTTPConnection(urlsplit(server.url).netloc, timeout=PATIENCE)
     with contextlib.closing(connection):
-        connection.request(method, "/", json.dumps(body) if isinstance(body, dict) else body, headers)
+        sent = json.dumps(body) if isinstance(body, dict) else body
+        connection.request(method, "/", sent, headers)
         return answer_of(connection.getresponse())

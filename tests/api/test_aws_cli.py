@@ -17,7 +17,9 @@ def test_cli_makes_waits_for_and_pages_through_a_table(server):
     aws("dynamodb wait table-exists --table-name things")
     items = [item(pk=key) for key in "abcde"]
     load(server.client, items)
-    assert json.loads(aws("dynamodb scan --table-name things --page-size 2").stdout)["Items"] == items
-    assert json.loads(aws("dynamodbstreams list-streams").stdout)["Streams"][0]["TableName"] == "things"
+    scanned = json.loads(aws("dynamodb scan --table-name things --page-size 2").stdout)
+    assert scanned["Items"] == items
+    listed = json.loads(aws("dynamodbstreams list-streams").stdout)
+    assert listed["Streams"][0]["TableName"] == "things"
     failed = aws("dynamodb execute-statement --statement 'SELECT * FROM things'", check=False)
     assert "ddbfs does not support the operation 'ExecuteStatement'" in failed.stderr

@@ -38,7 +38,8 @@ def test_failed_condition_returns_the_item_only_if_asked(server, things):
     request = {"TableName": "things", "Key": item(pk="a"), "ReturnValues": "ALL_OLD",
                "ConditionExpression": "n = :v", **values(v=2)}
     for choice, expected in (("NONE", None), ("ALL_OLD", item(pk="a", n=1))):
-        answer = post(server, "DeleteItem", {**request, "ReturnValuesOnConditionCheckFailure": choice})
+        answer = post(server, "DeleteItem",
+                      {**request, "ReturnValuesOnConditionCheckFailure": choice})
         assert (answer.status, answer.error) == (400, "ConditionalCheckFailedException")
         assert answer.body.get("Item") == expected
 
@@ -67,7 +68,8 @@ def test_consumed_capacity_is_split_by_index(indexed):
 
 def test_batch_reports_each_collection_once_and_only_for_local_indexes(indexed):
     indexed.create_table(**table("plain"))
-    puts = [{"PutRequest": {"Item": item(pk=pk, sk=sk)}} for pk, sk in (("a", 1), ("a", 2), ("b", 1))]
+    puts = [{"PutRequest": {"Item": item(pk=pk, sk=sk)}}
+            for pk, sk in (("a", 1), ("a", 2), ("b", 1))]
     response = indexed.batch_write_item(RequestItems={"things": puts, "plain": puts[:1]},
                                         ReturnItemCollectionMetrics="SIZE",
                                         ReturnConsumedCapacity="TOTAL")
@@ -106,7 +108,8 @@ def test_enforced_capacity_refuses_calls_and_leaves_batches_unprocessed(daemons)
     client = daemons.serve("--enforce-capacity").client
     client.create_table(**table(**rates(1, 1)))
     client.create_table(**table("free"))
-    puts = [{"PutRequest": {"Item": item(pk=str(number), text="x" * 200_000)}} for number in range(9)]
+    puts = [{"PutRequest": {"Item": item(pk=str(number), text="x" * 200_000)}}
+            for number in range(9)]
     left = client.batch_write_item(RequestItems={"things": puts, "free": puts[:2]})
     written = 9 - len(left["UnprocessedItems"]["things"])
     assert 0 < written < 9

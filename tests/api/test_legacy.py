@@ -46,7 +46,8 @@ def test_names_are_whole_attributes_and_never_paths_or_keywords(things):
 def test_updates_add_append_and_delete(things):
     load(things, [item(pk="a", n=1, l=[1], s={"x", "y"}, gone=1)])
     assert update(things, n={"Action": "ADD", "Value": typed(2)}, gone={"Action": "DELETE"},
-                  l={"Action": "ADD", "Value": typed([2])}, new={"Action": "ADD", "Value": typed([3])},
+                  l={"Action": "ADD", "Value": typed([2])},
+                  new={"Action": "ADD", "Value": typed([3])},
                   s={"Action": "DELETE", "Value": typed({"x"})},
                   ) == item(pk="a", n=3, l=[1, 2], new=[3], s={"y"})
     with refused("ValidationException", "Type mismatch for attribute to update"):
@@ -56,7 +57,8 @@ def test_updates_add_append_and_delete(things):
 def test_deleting_attributes_makes_no_item_but_an_empty_update_does(things):
     assert update(things, x={"Action": "DELETE"}) is None
     with refused("ConditionalCheckFailedException"):
-        things.update_item(TableName="things", Key=item(pk="a"), Expected={"x": {"Value": typed(1)}},
+        things.update_item(TableName="things", Key=item(pk="a"),
+                           Expected={"x": {"Value": typed(1)}},
                            AttributeUpdates={"x": {"Action": "DELETE"}})
     assert update(things) == item(pk="a")
 
@@ -78,7 +80,8 @@ def test_senseless_conditions_are_named(things):
         ({"Exists": True}, "Value must be provided when Exists is true"),
         ({"Exists": False, "Value": one}, "Value cannot be used when Exists is false"),
         ({"AttributeValueList": [one]}, "can only be used with a ComparisonOperator"),
-        ({**compare("EQ", 1), "Value": one}, "Value and AttributeValueList cannot be used together"),
+        ({**compare("EQ", 1), "Value": one},
+         "Value and AttributeValueList cannot be used together"),
         ({**compare("EQ", 1), "Exists": True}, "Exists and ComparisonOperator cannot be used"),
         ({"ComparisonOperator": "LT"}, "must be used with ComparisonOperator: LT"),
         (compare("NULL", 1), "Invalid number of argument(s) for the NULL ComparisonOperator"),

@@ -74,7 +74,8 @@ def test_signature_is_good_only_for_this_service_and_about_now(guarded):
         assert words in post(guarded, "ListTables", headers=signed(guarded, **more)).message
 
 
-@pytest.mark.parametrize("text, words", [(None, "No such file"), ("[a]\nregion = x\n", "no profile")])
+@pytest.mark.parametrize("text, words", [
+    (None, "No such file"), ("[a]\nregion = x\n", "no profile")])
 def test_file_with_no_keys_stops_the_start(tmp_path, text, words):
     if text:
         (tmp_path / "keys").write_text(text)

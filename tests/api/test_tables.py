@@ -14,7 +14,8 @@ def describe(client, name="things"):
 
 
 def tags_of(client, arn):
-    return {tag["Key"]: tag["Value"] for tag in client.list_tags_of_resource(ResourceArn=arn)["Tags"]}
+    tags = client.list_tags_of_resource(ResourceArn=arn)["Tags"]
+    return {tag["Key"]: tag["Value"] for tag in tags}
 
 
 def test_waiters_see_a_table_come_and_go(client):
@@ -58,7 +59,8 @@ def test_arn_has_the_region_of_its_maker_and_serves_as_the_name(server):
 
 def test_description_tags_and_ttl_survive_a_crash(server):
     server.client.create_table(**table(
-        **rates(3, 4), Tags=[{"Key": "team", "Value": "é"}], TableClass="STANDARD_INFREQUENT_ACCESS",
+        **rates(3, 4), Tags=[{"Key": "team", "Value": "é"}],
+        TableClass="STANDARD_INFREQUENT_ACCESS",
         SSESpecification={"Enabled": True},
         StreamSpecification={"StreamEnabled": True, "StreamViewType": "KEYS_ONLY"}))
     ttl = {"Enabled": True, "AttributeName": "until"}

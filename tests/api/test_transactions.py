@@ -35,7 +35,8 @@ def test_readers_never_see_half_a_transfer(things):
 
 def test_cancellation_gives_a_reason_for_each_action(things):
     load(things, [item(pk="b", n=1), item(pk="c", n="text")])
-    guarded = add("b", 1, ConditionExpression="n > :v", ReturnValuesOnConditionCheckFailure="ALL_OLD")
+    guarded = add("b", 1, ConditionExpression="n > :v",
+                  ReturnValuesOnConditionCheckFailure="ALL_OLD")
     with refused("TransactionCanceledException",
                  "[None, ConditionalCheckFailed, ValidationError]") as response:
         things.transact_write_items(TransactItems=[put(pk="a"), guarded, add("c", 1)])
@@ -76,7 +77,8 @@ def test_token_applies_a_transaction_once(things):
 
 
 def test_token_of_a_canceled_transaction_may_be_used_again(things):
-    request = dict(TransactItems=[add("a", 1, ConditionExpression="n = :v")], ClientRequestToken="t")
+    request = dict(TransactItems=[add("a", 1, ConditionExpression="n = :v")],
+                   ClientRequestToken="t")
     with refused("TransactionCanceledException"):
         things.transact_write_items(**request)
     load(things, [item(pk="a", n=1)])

@@ -14,14 +14,16 @@ INVALID = [
      "[INDEXES, TOTAL, NONE]; Value null at 'key'"),
     ("GetItem", {**KEY, "AttributesToGet": []}, "Value '[]' at 'attributesToGet'"),
     ("GetItem", {**KEY, "AttributesToGet": ["a", "a"]}, "Duplicate value in attribute name: a"),
-    ("GetItem", {**KEY, "ExpressionAttributeNames": {}}, "only be specified when using expressions"),
+    ("GetItem", {**KEY, "ExpressionAttributeNames": {}},
+     "only be specified when using expressions"),
     ("GetItem", {**KEY, "ProjectionExpression": "a", "ExpressionAttributeNames": {}},
      "ExpressionAttributeNames must not be empty"),
     ("GetItem", {**KEY, "ProjectionExpression": "a", "ExpressionAttributeNames": {"a": "b"}},
      'contains invalid key: Syntax error; key: "a"'),
     ("GetItem", {**KEY, "ProjectionExpression": "#a", "ExpressionAttributeNames": {"#a": ""}},
      "Empty attribute name provided for key #a"),
-    ("DeleteItem", {**KEY, "ConditionExpression": "a = :v", "ExpressionAttributeValues": {":v": {}}},
+    ("DeleteItem", {**KEY, "ConditionExpression": "a = :v",
+                    "ExpressionAttributeValues": {":v": {}}},
      "contains invalid value: Supplied AttributeValue is empty"),
     ("DeleteItem", {**KEY, "ReturnValues": "ALL_NEW"}, "Return values set to invalid value"),
     ("DeleteItem", {**KEY, "ConditionalOperator": "OR"}, "ConditionalOperator cannot be used"),
@@ -95,7 +97,8 @@ def test_null_unknown_members_and_a_bom_are_passed_over(server, indexed):
 def test_deep_nesting_is_refused(server, things):
     for depth in (33, 900, 100_000):
         deep = '{"L":[' * depth + '{"N":"1"}' + "]}" * depth
-        answer = post(server, "PutItem", '{"TableName":"things","Item":{"pk":{"S":"a"},"d":%s}}' % deep)
+        body = '{"TableName":"things","Item":{"pk":{"S":"a"},"d":%s}}' % deep
+        answer = post(server, "PutItem", body)
         assert "Nesting Levels have exceeded supported limits" in answer.message
 
 
