@@ -3,7 +3,7 @@
 
 #include "engine/expr/tree.h"
 
-/* Each has a space on either side. */
+/* In order. Each has a space on either side. */
 static const char reserved[] =
     " ABORT ABSOLUTE ACTION ADD AFTER AGENT AGGREGATE ALL ALLOCATE ALTER ANALYZE AND ANY ARCHIVE "
     "ARE ARRAY AS ASC ASCII ASENSITIVE ASSERTION ASYMMETRIC AT ATOMIC ATTACH ATTRIBUTE AUTH "
@@ -54,11 +54,23 @@ static const char reserved[] =
     "WHEN WHENEVER WHERE WHILE WINDOW WITH WITHIN WITHOUT WORK WRAPPED WRITE YEAR ZONE ";
 
 bool word_is_reserved(struct slice word) {
-    char wanted[sizeof " LOCALTIMESTAMP "] = " "; /* the longest */
-    if (word.size + 3 > sizeof wanted)
+    char upper[sizeof "LOCALTIMESTAMP"]; /* the longest */
+    if (word.size >= sizeof upper)
         return false;
     for (size_t i = 0; i < word.size; i++)
-        wanted[i + 1] = (char)toupper((unsigned char)word.data[i]);
-    wanted[word.size + 1] = ' ';
-    return strstr(reserved, wanted) != NULL;
+        upper[i] = (char)toupper((unsigned char)word.data[i]);
+    /* Bisects the words between the spaces at `low` and `high`. */
+    for (const char *low = reserved, *high = reserved + sizeof reserved - 2; low < high;) {
+        const char *before = memrchr(low, ' ', (size_t)(high - low) / 2 + 1);
+        const char *after = strchr(before + 1, ' ');
+        int order = slice_compare((struct slice){upper, word.size},
+                                  (struct slice){before + 1, (size_t)(after - before) - 1});
+        if (!order)
+            return true;
+        if (order < 0)
+            high = before;
+        else
+            low = after;
+    }
+    return false;
 }

@@ -206,6 +206,8 @@ static void test_requests_are_refused_in_dynamodbs_words(void) {
         {EXPR_FILTER, "(a)", "token: \"<EOF>\""},
         {EXPR_FILTER, "name = :gone AND", "Syntax error"},
         {EXPR_FILTER, "a.Status = :n", "reserved keyword: Status"},
+        {EXPR_PROJECTION, "abor, aborts, abort", "reserved keyword: abort"},
+        {EXPR_PROJECTION, "zon, zones, zone", "reserved keyword: zone"},
         {EXPR_FILTER, "((a = :n))", "redundant parentheses"},
         {EXPR_FILTER, "#gone = :gone", "attribute name: #gone"},
         {EXPR_FILTER, "a = :gone", "attribute value: :gone"},
