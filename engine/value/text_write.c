@@ -216,5 +216,12 @@ size_t text_line_size(struct value value, struct key_names first) {
 }
 
 void text_add_string(struct buf *out, struct slice string) {
-    put_string(&(struct writer){.out = out}, string);
+    if (!string.size || plain_length(string) < string.size) {
+        put_string(&(struct writer){.out = out}, string);
+    } else if (buf_reserve(out, string.size + 2)) {
+        char *at = out->data + out->size;
+        at[0] = at[string.size + 1] = '"';
+        memcpy(at + 1, string.data, string.size);
+        out->size += string.size + 2;
+    }
 }

@@ -186,7 +186,8 @@ static void add_content(struct buf *out, struct value value) {
 
 void typed_add_value(struct buf *out, struct value value) {
     buf_add_text(out, "{\"");
-    buf_add_text(out, value_type_name(value.type));
+    for (const char *letter = value_type_name(value.type); *letter; letter++)
+        buf_add_byte(out, *letter);
     buf_add_text(out, "\":");
     add_content(out, value);
     buf_add_byte(out, '}');
