@@ -1,0 +1,254 @@
+#include "fs/tree/folder.h"
+
+void folder_free(struct folder *folder) {
+    buf_free(&folder->entries);
+    buf_free(&folder->facts);
+    buf_free(&folder->partition);
+}
+
+static void reset(struct folder *folder, struct db *db, const struct table *table,
+                  struct slice entries, struct slice facts) {
+    folder->db = db;
+    folder->table = table;
+    folder->side = false;
+    buf_clear(&folder->entries);
+    buf_clear(&folder->facts);
+    buf_clear(&folder->partition);
+    buf_add_slice(&folder->entries, entries);
+    buf_add_slice(&folder->facts, facts);
+}
+
+void folder_of_table(struct folder *folder, struct db *db, const struct table *table) {
+    reset(folder, db, table, SLICE("nt"), ROOT_FACTS);
+}
+
+void folder_of_partition(struct folder *folder, struct db *db, const struct table *table,
+                         struct slice name) {
+    reset(folder, db, table, PARTITION_ENTRIES, PARTITION_FACTS);
+    buf_add_slice(&folder->partition, name);
+    buf_add_slice(&folder->entries, name);
+    buf_add_byte(&folder->entries, '/');
+    AUTO_BUF body = {0};
+    enum value_type type = table->definition->keys.hash.type;
+    if (name_read(name, type, &body) == SPELLING_RIGHT) {
+        value_add_sortable(&folder->facts, value_in(type, &body));
+    } else {
+        value_add_sortable_prefix(&folder->facts, buf_slice(&body));
+        buf_add_slice(&folder->facts, name);
+    }
+    folder->facts.failed |= body.failed;
+}
+
+void folder_of_side(struct folder *folder, struct db *db, const struct table *table, uint64_t id) {
+    reset(folder, db, table, SLICE("ns"), ID_KEY(SIDE_FACTS, id));
+    buf_add_be64(&folder->entries, id);
+    folder->side = true;
+}
+
+void folder_of_item(struct folder *folder, struct db *db, const struct table *table,
+                    struct value key) {
+    const struct key_schema *keys = &table->definition->keys;
+    if (!keys->sort.type) {
+        folder_of_table(folder, db, table);
+        return;
+    }
+    AUTO_BUF name = {0};
+    struct value hash = map_get(key, keys->hash.name);
+    name_add(&name, &hash, 1, NAME_DIRECTORY);
+    folder_of_partition(folder, db, table, buf_slice(&name));
+    folder->facts.failed |= name.failed;
+}
+
+static int folder_status(const struct folder *folder, struct error *err) {
+    bool failed = folder->entries.failed || folder->facts.failed || folder->partition.failed;
+    return failed ? FAIL_NO_MEMORY(err) : OK;
+}
+
+/* The folder that the names `side` lead to from the place's partition, table or root. */
+static int descend(struct folder *folder, const struct place *place, struct slice side,
+                   struct error *err) {
+    const struct path *path = &place->path;
+    if (path->partition.size && !path->index)
+        folder_of_partition(folder, place->db, path->table, buf_slice(&path->partition));
+    else
+        folder_of_table(folder, place->db, path->table);
+    while (side.size) {
+        const char *slash = memchr(side.data, '/', side.size);
+        struct slice name = {side.data, slash ? (size_t)(slash - side.data) : side.size};
+        side = slice_after(side, name.size + (slash != NULL));
+        struct side_entry entry;
+        TRY(folder_find(folder, name, &entry, err));
+        if (!entry.directory)
+            return place_missing(err);
+        folder_of_side(folder, place->db, path->table, entry.id);
+    }
+    return folder_status(folder, err);
+}
+
+int folder_at(struct folder *folder, const struct place *place, struct error *err) {
+    return descend(folder, place, buf_slice(&place->path.side), err);
+}
+
+int folder_above(struct folder *folder, const struct place *place, struct error *err) {
+    const struct path *path = &place->path;
+    if (path->kind == PATH_SIDE) {
+        struct slice side = {path->side.data, path->side.size - path->name.size};
+        return descend(folder, place, side, err);
+    }
+    folder_of_table(folder, place->db, path->kind == PATH_TABLE ? NULL : path->table);
+    return folder_status(folder, err);
+}
+
+int folder_facts(const struct folder *folder, struct facts *facts, struct error *err) {
+    TRY(folder_status(folder, err));
+    return facts_read(folder->db, folder->table, buf_slice(&folder->facts), facts, err);
+}
+
+void folder_put_facts(struct edits *edits, const struct folder *folder, const struct facts *facts) {
+    edits->bytes.failed |= folder->facts.failed || folder->partition.failed;
+    edits_put_facts(edits, folder->table, buf_slice(&folder->facts), facts,
+                    buf_slice(&folder->partition));
+}
+
+int folder_touch(struct edits *edits, const struct folder *folder, unsigned flags,
+                 struct error *err) {
+    struct facts facts;
+    TRY(folder_facts(folder, &facts, err));
+    facts.flags |= flags;
+    facts.stamp.fields |= STAMP_TIME;
+    facts.stamp.time = timespec_of(clock_wall());
+    folder_put_facts(edits, folder, &facts);
+    return OK;
+}
+
+int folder_touch_removing(struct edits *edits, const struct folder *folder, struct value hash,
+                          struct error *err) {
+    struct facts facts;
+    TRY(folder_facts(folder, &facts, err));
+    if (!folder->partition.size || (facts.flags & FACT_KEPT))
+        return folder_touch(edits, folder, 0, err);
+    /* Asking a service would double the cost of each removal, so there it is kept in any case. */
+    uint64_t items = 0;
+    uint64_t others = 0;
+    if (!db_traits(folder->db)->shared) {
+        TRY(partition_count(folder->db, folder->table, NULL, hash, 2, &items, err));
+        TRY(folder_count(folder, 2, &others, err));
+    }
+    return folder_touch(edits, folder, items + others < 2 ? FACT_KEPT : 0, err);
+}
+
+static void add_key(struct buf *key, const struct folder *folder, struct slice name) {
+    buf_add_slice(key, buf_slice(&folder->entries));
+    buf_add_slice(key, name);
+    key->failed |= folder->entries.failed;
+}
+
+static bool read_entry(struct slice value, struct side_entry *entry) {
+    if (!value.size)
+        return false;
+    entry->directory = value.data[0];
+    value = slice_after(value, 1);
+    return slice_take_be64(&value, &entry->id);
+}
+
+static int damaged(struct error *err) {
+    return FAIL(err, ERR_CORRUPT, "a side file's entry is damaged");
+}
+
+int folder_find(const struct folder *folder, struct slice name, struct side_entry *entry,
+                struct error *err) {
+    AUTO_BUF key = {0};
+    AUTO_BUF value = {0};
+    add_key(&key, folder, name);
+    TRY(buf_status(&key, err));
+    TRY(db_note(folder->db, folder->table, buf_slice(&key), &value, err));
+    return read_entry(buf_slice(&value), entry) ? OK : damaged(err);
+}
+
+void folder_link(struct edits *edits, const struct folder *folder, struct slice name,
+                 const struct side_entry *entry) {
+    AUTO_BUF key = {0};
+    add_key(&key, folder, name);
+    edits->bytes.failed |= key.failed;
+    if (!entry) {
+        edits_delete(edits, folder->table, buf_slice(&key));
+        return;
+    }
+    const char directory = entry->directory ? 1 : 0;
+    edits_put(edits, folder->table, buf_slice(&key),
+              ID_KEY(((struct slice){&directory, 1}), entry->id));
+}
+
+struct step {
+    size_t prefix_size;
+    struct named_entry *cursor;
+    bool damaged;
+};
+
+static bool take_first(void *context, struct slice key, struct slice value) {
+    struct step *step = context;
+    struct slice name = slice_after(key, step->prefix_size);
+    step->damaged = name.size > NAME_LIMIT || !read_entry(value, &step->cursor->entry);
+    snprintf(step->cursor->name, sizeof(step->cursor->name), "%.*s", SLICE_ARG(name));
+    return false;
+}
+
+int folder_next(const struct folder *folder, struct named_entry *cursor, struct error *err) {
+    AUTO_BUF after = {0};
+    add_key(&after, folder, slice_of(cursor->name));
+    TRY(buf_status(&after, err));
+    cursor->name[0] = '\0';
+    struct step step = {folder->entries.size, cursor, false};
+    TRY(db_notes(folder->db, folder->table, buf_slice(&folder->entries), buf_slice(&after),
+                 take_first, &step, err));
+    return step.damaged ? damaged(err) : OK;
+}
+
+int folder_count(const struct folder *folder, uint64_t most, uint64_t *count, struct error *err) {
+    struct named_entry cursor = {0};
+    for (*count = 0; *count < most; ++*count) {
+        TRY(folder_next(folder, &cursor, err));
+        if (!cursor.name[0])
+            break;
+    }
+    return OK;
+}
+
+int partition_count(struct db *db, const struct table *table, const struct index_definition *index,
+                    struct value hash, uint64_t most, uint64_t *count, struct error *err) {
+    *count = 0;
+    if (!hash.type)
+        return OK;
+    struct query query = {.table = table,
+                          .index = index,
+                          .hash = hash,
+                          .count_only = true,
+                          .scan_limit = most,
+                          .billing = BILL_FREE,
+                          .cached = true};
+    struct query_result result = {0};
+    int status = db_query(db, &query, NULL, NULL, &result, err);
+    buf_free(&result.last);
+    *count = result.count;
+    return status;
+}
+
+int partition_exists(const struct folder *folder, struct value hash, bool *exists,
+                     struct error *err) {
+    struct facts facts;
+    TRY(folder_facts(folder, &facts, err));
+    uint64_t count = facts.flags & FACT_KEPT;
+    if (!count)
+        TRY(partition_count(folder->db, folder->table, NULL, hash, 1, &count, err));
+    if (!count)
+        TRY(folder_count(folder, 1, &count, err));
+    *exists = count > 0;
+    return OK;
+}
+
+struct value path_hash(const struct path *path) {
+    if (!path->hash.size)
+        return NO_VALUE;
+    const struct key_schema *keys = path->index ? &path->index->keys : &path->table->definition->keys;
+    return value_in(keys->hash.type, &path->hash);
+}

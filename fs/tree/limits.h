@@ -1,0 +1,12 @@
+/* The bounds on what users can make a mount hold. */
+#pragma once
+
+enum {
+    /* Bytes kept for open files, in all: unfinished writes, and the revisions being read. */
+    OPEN_BYTES_LIMIT = 256 * 1024 * 1024,
+    SNAPSHOT_LIMIT = 64,
+    LOCK_WAITER_LIMIT = 2048,
+    /* Removals that are remembered in case their process creates the name again. */
+    REMOVED_BYTES_LIMIT = 8 * 1024 * 1024,
+    HIDDEN_DEFINITION_LIMIT = 256,
+};

@@ -1,0 +1,111 @@
+#include "fs/tree/notes.h"
+
+#include <endian.h>
+
+struct id_key id_key(struct slice kind, uint64_t id) {
+    struct id_key key = {{kind.data[0]}};
+    uint64_t ordered = htobe64(id);
+    memcpy(key.bytes + 1, &ordered, sizeof(ordered));
+    return key;
+}
+
+enum { FACT_COUNT = 8 };
+
+bool facts_take(struct slice *value, struct facts *facts) {
+    uint64_t n[FACT_COUNT];
+    for (size_t i = 0; i < FACT_COUNT; i++)
+        if (!slice_take_varint(value, &n[i]))
+            return false;
+    struct timespec time = {(time_t)n[5], (long)n[6]};
+    *facts = (struct facts){n[0], {n[1], n[2], n[3], n[4], time}, n[7]};
+    return true;
+}
+
+int facts_read(struct db *db, const struct table *table, struct slice key, struct facts *facts,
+               struct error *err) {
+    AUTO_BUF note = {0};
+    *facts = (struct facts){0};
+    int status = db_note(db, table, key, &note, err);
+    if (status)
+        return status == ERR_NOT_FOUND ? OK : status;
+    struct slice value = buf_slice(&note);
+    return facts_take(&value, facts) ? OK : FAIL(err, ERR_CORRUPT, "a file's record is damaged");
+}
+
+void stamp_merge(struct stamp *stamp, const struct stamp *changes) {
+    stamp->fields |= changes->fields;
+    if (changes->fields & STAMP_MODE)
+        stamp->mode = changes->mode;
+    if (changes->fields & STAMP_UID)
+        stamp->uid = changes->uid;
+    if (changes->fields & STAMP_GID)
+        stamp->gid = changes->gid;
+    if (changes->fields & STAMP_TIME)
+        stamp->time = changes->time;
+}
+
+struct timespec timespec_of(int64_t wall_time) {
+    return (struct timespec){wall_time / SECONDS, wall_time % SECONDS};
+}
+
+/* `bytes` holds each change's key and then its value, and moves as it grows. So `changes` holds only
+ * sizes, and a value's `data` only whether there is one, until edits_attach sets the pointers. */
+static void add_change(struct edits *edits, const struct table *table, size_t key_size,
+                       struct slice value) {
+    struct note_change change = {table, {NULL, key_size}, value};
+    buf_add(&edits->changes, &change, sizeof(change));
+}
+
+void edits_put(struct edits *edits, const struct table *table, struct slice key,
+               struct slice value) {
+    buf_add_slice(&edits->bytes, key);
+    buf_add_slice(&edits->bytes, value);
+    add_change(edits, table, key.size, (struct slice){"", value.size});
+}
+
+void edits_put_facts(struct edits *edits, const struct table *table, struct slice key,
+                     const struct facts *facts, struct slice name) {
+    const struct stamp *stamp = &facts->stamp;
+    const uint64_t numbers[FACT_COUNT] = {
+        facts->flags, stamp->fields,      stamp->mode,         stamp->uid,
+        stamp->gid,   stamp->time.tv_sec, stamp->time.tv_nsec, facts->size};
+    buf_add_slice(&edits->bytes, key);
+    size_t start = edits->bytes.size;
+    for (size_t i = 0; i < FACT_COUNT; i++)
+        buf_add_varint(&edits->bytes, numbers[i]);
+    buf_add_slice(&edits->bytes, name);
+    add_change(edits, table, key.size, (struct slice){"", edits->bytes.size - start});
+}
+
+void edits_delete(struct edits *edits, const struct table *table, struct slice key) {
+    buf_add_slice(&edits->bytes, key);
+    add_change(edits, table, key.size, (struct slice){0});
+}
+
+int edits_attach(struct edits *edits, struct write *write, struct error *err) {
+    TRY(buf_status(&edits->bytes, err));
+    TRY(buf_status(&edits->changes, err));
+    struct note_change *changes = (void *)edits->changes.data;
+    write->notes = changes;
+    write->note_count = edits->changes.size / sizeof(*changes);
+    const char *next = edits->bytes.data;
+    for (size_t i = 0; i < write->note_count; i++) {
+        changes[i].key.data = next;
+        next += changes[i].key.size;
+        if (changes[i].value.data)
+            changes[i].value.data = next;
+        next += changes[i].value.size;
+    }
+    return OK;
+}
+
+int edits_apply(struct db *db, struct edits *edits, struct error *err) {
+    struct write write = {.mode = WRITE_SINGLE, .billing = BILL_FREE};
+    TRY(edits_attach(edits, &write, err));
+    return write.note_count ? db_write(db, &write, err) : OK;
+}
+
+void edits_free(struct edits *edits) {
+    buf_free(&edits->bytes);
+    buf_free(&edits->changes);
+}

@@ -1,0 +1,126 @@
+#include "fs/tree/place.h"
+
+int place_missing(struct error *err) {
+    return FAIL(err, ERR_NOT_FOUND, "no such file or directory");
+}
+
+static int enter_snapshot(struct place *place, struct slice name, struct error *err) {
+    place->snapshot = snapshot_find(place->tree, name);
+    if (!place->snapshot)
+        return place_missing(err);
+    place->snapshot->references++;
+    place->db = place->snapshot->db;
+    place->home = true;
+    path_freeze(&place->path);
+    return OK;
+}
+
+static bool holds_side_files(enum path_kind kind) {
+    return kind == PATH_TABLE || kind == PATH_PARTITION || kind == PATH_SIDE;
+}
+
+static int enter(struct place *place, struct slice name, struct error *err) {
+    struct path *path = &place->path;
+    if (path->kind == PATH_SNAPSHOT)
+        TRY(enter_snapshot(place, path->name, err));
+    enum path_kind before = path->kind;
+    size_t side_before = path->side.size;
+    TRY(path_enter(place->db, path, name, err));
+    bool stayed = before == PATH_ARGUMENT || (before == path->kind && side_before == path->side.size);
+    place->mirror = stayed && holds_side_files(path->kind);
+    place->home &= !place->mirror && (holds_side_files(path->kind) || path->kind == PATH_ENTRY ||
+                                      path->kind == PATH_DEFINITION);
+    return OK;
+}
+
+int place_find(struct tree *tree, const struct node *node, const char *name, struct place *place,
+               struct error *err) {
+    *place = (struct place){.tree = tree, .db = tree->db, .home = true};
+    if (node_orphaned(node))
+        return place_missing(err);
+    node_add_path(&place->text, node, name);
+    TRY(buf_status(&place->text, err));
+    for (struct slice rest = buf_slice(&place->text); rest.size;) {
+        const char *slash = memchr(rest.data, '/', rest.size);
+        struct slice next = {rest.data, slash ? (size_t)(slash - rest.data) : rest.size};
+        rest = slice_after(rest, next.size + (slash != NULL));
+        TRY(enter(place, next, err));
+    }
+    /* A snapshot's name is a name in .snapshot, but its node is a root. */
+    if (place->path.kind == PATH_SNAPSHOT && !name)
+        return enter_snapshot(place, place->path.name, err);
+    return OK;
+}
+
+void place_free(struct place *place) {
+    path_free(&place->path);
+    buf_free(&place->text);
+    snapshot_release(place->snapshot);
+    *place = (struct place){0};
+}
+
+static const char *why_read_only(const struct place *place) {
+    const struct path *path = &place->path;
+    if (path->frozen)
+        return "a snapshot is read-only";
+    if (path->dropped)
+        return "a dropped table is read-only; ddbfs rewind brings it back";
+    if (path->index)
+        return "an index is read-only; change the item in its table";
+    if (path->projection)
+        return "what .select shows is read-only; change the item without it";
+    return db_traits(place->db)->read_only ? "the mount is read-only" : NULL;
+}
+
+bool place_read_only(const struct place *place) {
+    return why_read_only(place) != NULL;
+}
+
+int place_check_writable(const struct place *place, struct error *err) {
+    const char *reason = why_read_only(place);
+    return reason ? FAIL(err, ERR_READ_ONLY, "%s", reason) : OK;
+}
+
+bool place_takes_side(const struct place *place) {
+    const struct path *path = &place->path;
+    return holds_side_files(path->kind) && !place->mirror && !path->index && !path->dropped;
+}
+
+/* 63 bits, and never 0, which readdir(3) takes for no entry. */
+static uint64_t inode_from(uint64_t hash) {
+    return (hash >> 1) | 2;
+}
+
+uint64_t item_inode(const struct table *table, struct slice key) {
+    return inode_from(hash_bytes(table->id, key));
+}
+
+static uint64_t fold_path(uint64_t hash, struct slice path) {
+    for (const char *slash; path.size && (slash = memchr(path.data, '/', path.size));) {
+        size_t size = (size_t)(slash - path.data);
+        hash = inode_from(hash_bytes(hash, (struct slice){path.data, size}));
+        path = slice_after(path, size + 1);
+    }
+    return path.size ? inode_from(hash_bytes(hash, path)) : hash;
+}
+
+uint64_t place_item_inode(const struct place *place, struct slice key) {
+    const struct path *path = &place->path;
+    if (!path->frozen && !path->index && !path->projection)
+        return item_inode(path->table, key);
+    /* A copy or a part of the item: tools must not take it for the same file. */
+    struct slice directory = buf_slice(&place->text);
+    if (path->kind == PATH_ENTRY)
+        directory.size -= path->name.size;
+    return inode_from(hash_bytes(fold_path(1, directory), key));
+}
+
+uint64_t place_inode(const struct place *place) {
+    if (place->path.kind == PATH_ENTRY && place->path.key.size)
+        return place_item_inode(place, buf_slice(&place->path.key));
+    return fold_path(1, buf_slice(&place->text));
+}
+
+uint64_t place_child_inode(const struct place *place, struct slice name) {
+    return fold_path(place_inode(place), name);
+}

@@ -1,0 +1,46 @@
+/* A place: the meaning of a node's path, and the database that it lies in. */
+#pragma once
+
+#include "fs/path/resolve.h"
+#include "fs/tree/node.h"
+#include "fs/tree/snapshot.h"
+
+/* All zero is empty. It owns what it points to, and may be moved by assignment. */
+struct place {
+    struct tree *tree;
+    struct db *db;
+    struct snapshot *snapshot; /* counted, or NULL */
+    struct buf text;           /* the path from the mount's root */
+    struct path path;
+    bool mirror; /* the last name was a write step, so this is the directory above it again */
+    bool home;   /* no virtual name led here, but for a snapshot's */
+};
+
+/* The place of `node`, or of `name` in it if that is not NULL. Nothing need exist there. */
+int place_find(struct tree *tree, const struct node *node, const char *name, struct place *place,
+               struct error *err);
+void place_free(struct place *place);
+#define AUTO_PLACE CLEANUP(place_free) struct place
+
+/* Takes the contents of `from`, leaving it empty. */
+static inline struct place place_take(struct place *from) {
+    struct place place = *from;
+    *from = (struct place){0};
+    return place;
+}
+
+/* The error for a place with nothing at it. */
+int place_missing(struct error *err);
+bool place_read_only(const struct place *place);
+/* ERR_READ_ONLY, with the reason, if it is. */
+int place_check_writable(const struct place *place, struct error *err);
+/* Whether a side file or directory may have the place's last name. */
+bool place_takes_side(const struct place *place);
+
+/* Inode numbers. An item has the same one wherever it can be written, across remounts too; this
+ * gives that of the item with the body `key` in or at `place`. */
+uint64_t place_item_inode(const struct place *place, struct slice key);
+uint64_t item_inode(const struct table *table, struct slice key);
+/* That of the place itself, or of `name` in it. Side files have their own. */
+uint64_t place_inode(const struct place *place);
+uint64_t place_child_inode(const struct place *place, struct slice name);

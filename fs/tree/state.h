@@ -1,0 +1,68 @@
+/* What the parts of the tree share. Each group of fields belongs to the file named above it. */
+#pragma once
+
+#include "fs/tree/limits.h"
+#include "fs/tree/recent.h"
+#include "fs/tree/tree.h"
+#include "fs/virtual/refusals.h"
+
+struct tree {
+    /* tree.c */
+    struct tree_options options;
+    struct db *db;
+    int64_t started;
+    struct link calls;
+    struct waiters calls_ended;
+    size_t open_bytes;
+    uint64_t last_id;
+    struct refusals refusals;
+
+    /* node.c */
+    struct node *root;
+    struct hash_table nodes;
+
+    /* cache.c */
+    uint64_t changes; /* counts every change to an item */
+    struct recent retries, contended;
+    struct link invalidations;
+    struct waiters invalidated;
+    bool invalidating, quiescent;
+    struct buf scratch;
+
+    /* times.c */
+    struct recent read_times;
+    int64_t all_read_at;
+    struct link restamps;
+    struct waiters restamp_due, restamped;
+    bool restamping;
+
+    /* removed.c */
+    struct recent removals;
+    struct hidden_definition {
+        pid_t pid;
+        uint64_t table; /* 0 in a free slot */
+    } hidden[HIDDEN_DEFINITION_LIMIT];
+    size_t hidden_count; /* ever; the slots are a ring */
+
+    /* handle.c, lock.c, writer.c, side_file.c, snapshot.c */
+    struct link handles;
+    struct hash_table locks;
+    struct waiters unlocked;
+    unsigned lock_waiters;
+    struct hash_table writers;
+    struct hash_table side_files;
+    struct link snapshots;
+};
+
+/* Moves `*held`, one user's share of OPEN_BYTES_LIMIT, to `bytes`. Lowering it cannot fail. */
+int tree_hold(struct tree *tree, size_t *held, size_t bytes, struct error *err);
+/* A number that no side file or directory has. */
+uint64_t tree_new_id(struct tree *tree);
+/* The call that the running task is serving, or NULL. */
+struct call *call_current(const struct tree *tree);
+/* Whether the caller is a thread of the process that has the thread `pid`. */
+bool call_from(const struct call *call, pid_t pid);
+/* Whether the caller is another user than root and the mount's owner. */
+bool call_by_guest(const struct call *call);
+/* The mode and owner of what the caller creates. */
+struct stamp call_stamp(const struct call *call, mode_t mode);

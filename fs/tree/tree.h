@@ -1,0 +1,146 @@
+/* A database as a tree of files: what the kernel asks of a filesystem, with no FUSE in it.
+ *
+ * Every call that takes a `struct call` comes from a task and may wait. Nodes and handles that are
+ * passed in are ones that the kernel still holds. */
+#pragma once
+
+#include <stdio.h>
+#include <sys/stat.h>
+
+#include "engine/api/api.h"
+#include "index/base/task.h"
+
+struct tree;
+struct node;
+struct handle;
+
+/* What the tree asks of the kernel's caches. */
+struct kernel {
+    void *context;
+    /* False if the kernel does not know the node, or not yet. Never blocks. */
+    bool (*drop_attributes)(void *context, const struct node *node);
+    /* Blocks on the directory's lock, so it runs on another thread. `parent` may have been freed. */
+    void (*drop_name)(void *context, const struct node *parent, const char *name);
+    /* Fills the page cache of a node that has never been open. */
+    void (*fill)(void *context, const struct node *node, struct slice text);
+};
+
+struct tree_options {
+    struct db *db;
+    struct api *api;
+    const char *directory;
+    FILE *log;
+    uid_t uid; /* the owner of whatever has been given no other */
+    gid_t gid;
+    struct kernel kernel;
+};
+
+int tree_new(const struct tree_options *options, struct tree **tree, struct error *err);
+/* Ends the tree's background work. Calls must still be served until it returns. May wait. */
+void tree_quiesce(struct tree *tree);
+/* Interrupts the calls under way, waits for them, drops unfinished writes and frees `tree`, which
+ * may be NULL. May wait. */
+void tree_free(struct tree *tree);
+struct node *tree_root(struct tree *tree);
+
+/* ---- Calls ---- */
+
+/* One request. The caller fills the fields above `quiet`, and zeroes the rest. */
+struct call {
+    struct tree *tree;
+    pid_t pid; /* a thread's id; 0 if it is in a pid namespace that we cannot see */
+    uid_t uid;
+    gid_t gid;
+    const struct node *locked[2]; /* directories that the kernel has locked for this request */
+    bool quiet;                   /* its failure is not worth a line in .errors */
+    struct task *task;
+    struct link link;
+};
+
+void call_begin(struct call *call);
+void call_end(struct call *call);
+/* Records in .errors why a call on `node`, or on `name` in it if that is not NULL, has failed. */
+void call_refused(const struct call *call, const struct node *node, const char *name,
+                  const struct error *err);
+
+/* ---- Names and attributes ---- */
+
+struct entry {
+    struct node *node;
+    struct stat attributes;
+    int64_t name_time, attribute_time; /* how long the kernel may keep each */
+};
+
+/* Each entry that comes from tree_lookup, tree_make_directory, tree_create or tree_list holds its
+ * node once, until tree_forget. */
+int tree_lookup(struct call *call, struct node *parent, const char *name, struct entry *entry,
+                struct error *err);
+void tree_forget(struct tree *tree, struct node *node, uint64_t count);
+int tree_attributes(struct call *call, struct node *node, struct entry *entry, struct error *err);
+int tree_access(struct call *call, struct node *node, int mask, struct error *err);
+
+struct setting {
+    struct stamp stamp;
+    bool touch; /* the time becomes the present */
+    bool resize;
+    uint64_t size;
+    struct handle *handle; /* or NULL */
+};
+
+int tree_set_attributes(struct call *call, struct node *node, const struct setting *setting,
+                        struct entry *entry, struct error *err);
+
+int tree_make_directory(struct call *call, struct node *parent, const char *name, mode_t mode,
+                        struct entry *entry, struct error *err);
+int tree_remove_directory(struct call *call, struct node *parent, const char *name,
+                          struct error *err);
+int tree_unlink(struct call *call, struct node *parent, const char *name, struct error *err);
+
+struct renaming {
+    struct node *from_parent, *to_parent;
+    const char *from, *to;
+    bool no_replace;
+};
+
+int tree_rename(struct call *call, const struct renaming *renaming, struct error *err);
+
+/* ---- Open files and directories ---- */
+
+struct opened {
+    struct handle *handle;
+    bool direct;     /* bypass the page cache */
+    bool keep_cache; /* the node's pages are still right */
+    bool no_flush;
+    bool no_seek;
+};
+
+int tree_open(struct call *call, struct node *node, int flags, struct opened *opened,
+              struct error *err);
+int tree_create(struct call *call, struct node *parent, const char *name, mode_t mode, int flags,
+                struct entry *entry, struct opened *opened, struct error *err);
+int tree_open_directory(struct call *call, struct node *node, struct opened *opened,
+                        struct error *err);
+
+/* `bytes` is borrowed until the task next waits. */
+int handle_read(struct call *call, struct handle *handle, uint64_t offset, size_t size,
+                struct slice *bytes, struct error *err);
+int handle_write(struct call *call, struct handle *handle, uint64_t offset, struct slice bytes,
+                 struct error *err);
+/* One of the handle's descriptors is being closed or, with `sync`, synced. */
+int handle_flush(struct call *call, struct handle *handle, bool sync, struct error *err);
+/* flock(2). `operation` is LOCK_SH, LOCK_EX or LOCK_UN, and may have LOCK_NB: then ERR_BUSY. */
+int handle_lock(struct handle *handle, int operation, struct error *err);
+/* Frees the handle. What has not been committed is dropped. */
+void handle_release(struct call *call, struct handle *handle);
+
+struct listing_sink {
+    void *context;
+    size_t expected; /* about how many entries it has room for */
+    bool wants_nodes;
+    /* Takes an entry, whose node may be NULL. False once another might not fit. */
+    bool (*add)(void *context, const char *name, const struct entry *entry, uint64_t next_offset);
+};
+
+/* Lists an open directory from `offset`. A call that fails has added nothing. */
+int tree_list(struct call *call, struct handle *handle, uint64_t offset,
+              const struct listing_sink *sink, struct error *err);
