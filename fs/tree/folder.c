@@ -73,11 +73,8 @@ static int descend(struct folder *folder, const struct place *place, struct slic
     else
         folder_of_table(folder, place->db, path->table);
     while (side.size) {
-        const char *slash = memchr(side.data, '/', side.size);
-        struct slice name = {side.data, slash ? (size_t)(slash - side.data) : side.size};
-        side = slice_after(side, name.size + (slash != NULL));
         struct side_entry entry;
-        TRY(folder_find(folder, name, &entry, err));
+        TRY(folder_find(folder, names_take(&side), &entry, err));
         if (!entry.directory)
             return place_missing(err);
         folder_of_side(folder, place->db, path->table, entry.id);

@@ -33,6 +33,7 @@ struct facts {
 #define PARTITION_FACTS SLICE("k")
 #define SIDE_FACTS SLICE("i")
 #define SIDE_BYTES SLICE("c")
+#define SIDE_ENTRIES SLICE("n")
 #define PARTITION_ENTRIES SLICE("np")
 
 /* The key of a side file's facts or bytes. */

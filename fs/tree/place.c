@@ -4,6 +4,13 @@ int place_missing(struct error *err) {
     return FAIL(err, ERR_NOT_FOUND, "no such file or directory");
 }
 
+struct slice names_take(struct slice *names) {
+    const char *slash = memchr(names->data, '/', names->size);
+    struct slice first = {names->data, slash ? (size_t)(slash - names->data) : names->size};
+    *names = slice_after(*names, first.size + (slash != NULL));
+    return first;
+}
+
 static int enter_snapshot(struct place *place, struct slice name, struct error *err) {
     place->snapshot = snapshot_find(place->tree, name);
     if (!place->snapshot)
@@ -40,12 +47,8 @@ int place_find(struct tree *tree, const struct node *node, const char *name, str
         return place_missing(err);
     node_add_path(&place->text, node, name);
     TRY(buf_status(&place->text, err));
-    for (struct slice rest = buf_slice(&place->text); rest.size;) {
-        const char *slash = memchr(rest.data, '/', rest.size);
-        struct slice next = {rest.data, slash ? (size_t)(slash - rest.data) : rest.size};
-        rest = slice_after(rest, next.size + (slash != NULL));
-        TRY(enter(place, next, err));
-    }
+    for (struct slice rest = buf_slice(&place->text); rest.size;)
+        TRY(enter(place, names_take(&rest), err));
     /* A snapshot's name is a name in .snapshot, but its node is a root. */
     if (place->path.kind == PATH_SNAPSHOT && !name)
         return enter_snapshot(place, place->path.name, err);
@@ -96,12 +99,9 @@ uint64_t item_inode(const struct table *table, struct slice key) {
 }
 
 static uint64_t fold_path(uint64_t hash, struct slice path) {
-    for (const char *slash; path.size && (slash = memchr(path.data, '/', path.size));) {
-        size_t size = (size_t)(slash - path.data);
-        hash = inode_from(hash_bytes(hash, (struct slice){path.data, size}));
-        path = slice_after(path, size + 1);
-    }
-    return path.size ? inode_from(hash_bytes(hash, path)) : hash;
+    while (path.size)
+        hash = inode_from(hash_bytes(hash, names_take(&path)));
+    return hash;
 }
 
 uint64_t place_item_inode(const struct place *place, struct slice key) {
@@ -123,4 +123,8 @@ uint64_t place_inode(const struct place *place) {
 
 uint64_t place_child_inode(const struct place *place, struct slice name) {
     return fold_path(place_inode(place), name);
+}
+
+uint64_t side_inode(const struct place *place, uint64_t id) {
+    return inode_from(hash_bytes(id, slice_of(place->snapshot ? place->snapshot->name : "")));
 }

@@ -29,6 +29,9 @@ static inline struct place place_take(struct place *from) {
     return place;
 }
 
+/* Takes the first name, and the slash after it, off names joined by "/". */
+struct slice names_take(struct slice *names);
+
 /* The error for a place with nothing at it. */
 int place_missing(struct error *err);
 bool place_read_only(const struct place *place);
@@ -41,6 +44,8 @@ bool place_takes_side(const struct place *place);
  * gives that of the item with the body `key` in or at `place`. */
 uint64_t place_item_inode(const struct place *place, struct slice key);
 uint64_t item_inode(const struct table *table, struct slice key);
-/* That of the place itself, or of `name` in it. Side files have their own. */
+/* That of the place itself, or of `name` in it. */
 uint64_t place_inode(const struct place *place);
 uint64_t place_child_inode(const struct place *place, struct slice name);
+/* That of a side file or directory in the database of `place`. */
+uint64_t side_inode(const struct place *place, uint64_t id);

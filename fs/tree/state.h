@@ -26,7 +26,7 @@ struct tree {
     struct recent retries, contended;
     struct link invalidations;
     struct waiters invalidated;
-    bool invalidating, quiescent;
+    bool quiescent;
     struct buf scratch;
 
     /* times.c */

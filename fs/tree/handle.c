@@ -1,0 +1,109 @@
+#include "fs/tree/handle.h"
+
+#include <sys/file.h>
+
+int handle_new(struct call *call, struct node *node, const struct handle_kind *kind, size_t size,
+               uint64_t inode, struct handle **result, struct error *err) {
+    AUTO_FREE struct handle *handle = calloc(1, size);
+    if (!handle)
+        return FAIL_NO_MEMORY(err);
+    *handle = (struct handle){.kind = kind,
+                              .tree = call->tree,
+                              .node = node,
+                              .opener = call->pid,
+                              .inode = inode,
+                              .size = size};
+    int status = node_use(node, err);
+    if (!status)
+        status = handle_hold(handle, 0, err);
+    if (status) {
+        node_tidy(call->tree, node);
+        return status;
+    }
+    node->holds++;
+    list_append(&node->use->handles, &handle->in_node);
+    list_append(&call->tree->handles, &handle->in_tree);
+    *result = handle;
+    handle = NULL;
+    return OK;
+}
+
+int handle_hold(struct handle *handle, size_t bytes, struct error *err) {
+    return tree_hold(handle->tree, &handle->held, handle->size + bytes, err);
+}
+
+struct handle *handle_speaking_for(const struct node *node) {
+    if (!node->use)
+        return NULL;
+    LIST_EACH(each, &node->use->handles) {
+        struct handle *handle = CONTAINER_OF(each, struct handle, in_node);
+        if (handle->kind->attributes)
+            return handle;
+    }
+    return NULL;
+}
+
+void handle_enter(struct handle *handle) {
+    handle->callers++;
+    while (handle->busy)
+        task_wait(&handle->turn, NEVER, false);
+    handle->busy = true;
+}
+
+int handle_leave(struct handle *handle, int status) {
+    handle->callers--;
+    handle->busy = false;
+    task_wake(&handle->turn);
+    return status;
+}
+
+int handle_read(struct call *call, struct handle *handle, uint64_t offset, size_t size,
+                struct slice *bytes, struct error *err) {
+    if (!handle->kind->read)
+        return FAIL(err, ERR_FORBIDDEN, "this file cannot be read");
+    handle_enter(handle);
+    return handle_leave(handle, handle->kind->read(call, handle, offset, size, bytes, err));
+}
+
+int handle_write(struct call *call, struct handle *handle, uint64_t offset, struct slice bytes,
+                 struct error *err) {
+    if (!handle->kind->write)
+        return FAIL(err, ERR_FORBIDDEN, "this file cannot be written");
+    handle_enter(handle);
+    return handle_leave(handle, handle->kind->write(call, handle, offset, bytes, err));
+}
+
+int handle_flush(struct call *call, struct handle *handle, bool sync, struct error *err) {
+    if (handle->kind->flush) {
+        handle_enter(handle);
+        bool final = sync || call_from(call, handle->opener);
+        TRY(handle_leave(handle, handle->kind->flush(call, handle, final, err)));
+    }
+    return sync ? db_sync(call->tree->db, err) : OK;
+}
+
+void handle_release(struct call *call, struct handle *handle) {
+    struct tree *tree = handle->tree;
+    struct node *node = handle->node;
+    /* Out of sight first, and then behind any call that has reached it through its node. */
+    handle->closing = true;
+    list_remove(&handle->in_node);
+    list_remove(&handle->in_tree);
+    handle_lock(handle, LOCK_UN, NULL);
+    while (handle->callers)
+        task_wait(&handle->turn, NEVER, false);
+    if (handle->kind->release)
+        handle->kind->release(call, handle);
+    tree_hold(tree, &handle->held, 0, NULL);
+    free(handle);
+    node_tidy(tree, node);
+    tree_forget(tree, node, 1);
+}
+
+void handles_release_all(struct tree *tree) {
+    for (struct link *first; (first = list_first(&tree->handles));) {
+        struct handle *handle = CONTAINER_OF(first, struct handle, in_tree);
+        struct call call = {.tree = tree, .pid = handle->opener};
+        handle_release(&call, handle);
+    }
+}

@@ -1,0 +1,47 @@
+/* What all open files and directories have in common. Each kind of handle is a block from calloc
+ * that starts with a `struct handle`. Its calls come one at a time, but for `attributes`. */
+#pragma once
+
+#include "fs/tree/place.h"
+
+/* Any of these may be NULL. */
+struct handle_kind {
+    int (*read)(struct call *call, struct handle *handle, uint64_t offset, size_t size,
+                struct slice *bytes, struct error *err);
+    int (*write)(struct call *call, struct handle *handle, uint64_t offset, struct slice bytes,
+                 struct error *err);
+    /* `final` unless it is another process than the opener that closes its descriptor. */
+    int (*flush)(struct call *call, struct handle *handle, bool final, struct error *err);
+    /* If a handle has these two, it answers for its node. */
+    int (*set)(struct call *call, struct handle *handle, const struct setting *setting,
+               struct error *err);
+    int (*attributes)(struct handle *handle, struct stat *attributes, struct error *err);
+    /* Frees what the handle points to. It must accept one that is half built. */
+    void (*release)(struct call *call, struct handle *handle);
+};
+
+struct handle {
+    const struct handle_kind *kind;
+    struct tree *tree;
+    struct node *node;
+    struct link in_node, in_tree;
+    pid_t opener;
+    uint64_t inode;
+    size_t size, held; /* of its block; its share of OPEN_BYTES_LIMIT */
+    unsigned callers; /* the one whose turn it is, and those that wait */
+    bool busy, closing;
+    struct waiters turn;
+    int lock; /* 0, LOCK_SH or LOCK_EX */
+    struct hash_link lock_link;
+};
+
+int handle_new(struct call *call, struct node *node, const struct handle_kind *kind, size_t size,
+               uint64_t inode, struct handle **handle, struct error *err);
+/* Sets how many bytes the handle holds outside its block. */
+int handle_hold(struct handle *handle, size_t bytes, struct error *err);
+/* The open handle that answers for `node`, or NULL. */
+struct handle *handle_speaking_for(const struct node *node);
+/* Waits for the handle's turn, and passes it on. A handle outlives whoever waits for it. */
+void handle_enter(struct handle *handle);
+int handle_leave(struct handle *handle, int status);
+void handles_release_all(struct tree *tree);

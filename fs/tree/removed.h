@@ -1,0 +1,16 @@
+/* What a process has removed, for tools that replace a file by removing it first. Nothing here
+ * waits. */
+#pragma once
+
+#include "fs/tree/place.h"
+
+/* Remembers for two seconds that the caller has removed `row`, the item at `place`. */
+void removal_remember(const struct call *call, const struct place *place, const struct row *row);
+/* If the caller's process has just removed the item at `place`, copies it to `row`. */
+int removal_recall(const struct call *call, const struct place *place, struct held_row *row,
+                   struct error *err);
+
+/* A table keeps its definition until rmdir, so removing the file only hides it from that process. */
+void definition_hide(const struct call *call, const struct place *place);
+void definition_show(const struct call *call, const struct place *place);
+bool definition_hidden(const struct call *call, const struct place *place);

@@ -1,0 +1,33 @@
+/* Side files: ordinary files, stored as notes. All the handles of one share its bytes, which are
+ * stored when a descriptor is closed or synced. Only the calls that say so wait. */
+#pragma once
+
+#include "fs/tree/folder.h"
+
+struct side_ref {
+    struct tree *tree;
+    struct db *db;
+    const struct table *table;
+    uint64_t id;
+};
+
+/* Of a side file or directory, with what has been written and not yet stored. */
+int side_facts(const struct side_ref *side, struct facts *facts, struct error *err);
+int side_read(const struct side_ref *side, struct buf *text, struct error *err);
+/* Changes the size, mode, owner or time of the side file or directory at `place`. May wait. */
+int side_set(const struct place *place, const struct side_ref *side, const struct setting *setting,
+             struct error *err);
+
+/* Adds to `edits` a new file or directory, with no name. */
+void side_make(struct edits *edits, const struct side_ref *side, const struct facts *facts,
+               struct slice text);
+/* Adds to `edits` the end of one, but for its name. Whoever has it open keeps its bytes. */
+int side_discard(struct edits *edits, const struct side_ref *side, struct error *err);
+/* Once that is stored. If the file has become an item or a definition, further writes fail. */
+void side_discarded(const struct side_ref *side, bool consumed);
+/* Once its notes have moved to another table, or to the root. */
+void side_moved(const struct side_ref *side, const struct table *table);
+
+/* Opens the file at `place`. */
+int side_open(struct call *call, const struct place *place, struct node *node, uint64_t id, int flags,
+              struct opened *opened, struct error *err);

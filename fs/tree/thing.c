@@ -1,0 +1,212 @@
+#include "fs/tree/thing.h"
+
+#include "fs/tree/removed.h"
+#include "fs/tree/side_file.h"
+#include "fs/tree/virtual_file.h"
+
+enum { FILE_MODE = 0644, DIRECTORY_MODE = 0755, BLOCK_SIZE = 4096, WRITE_BITS = 0222 };
+
+struct stat attributes_of(const struct tree *tree, mode_t type, const struct stamp *stamp,
+                          uint64_t inode, uint64_t size) {
+    mode_t usual = type == S_IFDIR ? DIRECTORY_MODE : FILE_MODE;
+    return (struct stat){
+        .st_ino = inode,
+        .st_mode = type | (stamp->fields & STAMP_MODE ? stamp->mode : usual),
+        .st_nlink = 1, /* for a directory, this tells find(1) that the count is not known */
+        .st_uid = stamp->fields & STAMP_UID ? stamp->uid : tree->options.uid,
+        .st_gid = stamp->fields & STAMP_GID ? stamp->gid : tree->options.gid,
+        .st_size = (off_t)size,
+        .st_blksize = BLOCK_SIZE,
+        .st_blocks = (blkcnt_t)((size + S_BLKSIZE - 1) / S_BLKSIZE),
+        .st_atim = stamp->time,
+        .st_mtim = stamp->time,
+        .st_ctim = stamp->time,
+    };
+}
+
+bool guest_may_read(const struct tree *tree, uid_t uid, gid_t gid, const struct stamp *stamp) {
+    struct stat item = attributes_of(tree, S_IFREG, stamp, 0, 0);
+    mode_t needed = S_IRGRP | S_IROTH;
+    if (item.st_uid == uid)
+        needed = S_IRUSR;
+    else if (item.st_gid == gid)
+        needed = S_IRGRP;
+    return (item.st_mode & needed) == needed;
+}
+
+void thing_free(struct thing *thing) {
+    held_row_free(&thing->held);
+}
+
+void thing_of_row(struct thing *thing, const struct place *place, const struct row *row,
+                  uint64_t inode) {
+    const struct path *path = &place->path;
+    thing->kind = NODE_DOCUMENT;
+    thing->revision = row->revision;
+    thing->attributes =
+        attributes_of(place->tree, S_IFREG, &row->stamp, inode, path_row_size(path, row));
+    if (path->index || path->projection)
+        thing->attributes.st_mode &= ~(mode_t)WRITE_BITS;
+}
+
+int thing_of_definition(struct thing *thing, const struct place *place, uint64_t inode,
+                        struct error *err) {
+    const struct table *table = place->path.table;
+    struct row row = {.text = buf_slice(&table->text), .text_size = table->text.size};
+    row.revision = hash_bytes(0, row.text);
+    struct facts facts = {0};
+    if (!table->dropped)
+        TRY(facts_read(place->db, table, DEFINITION_FACTS, &facts, err));
+    row.stamp = facts.stamp;
+    if (facts.size != row.revision || !(facts.stamp.fields & STAMP_TIME))
+        row.stamp.time = timespec_of(table->changed);
+    thing->kind = NODE_DOCUMENT;
+    thing->revision = row.revision;
+    thing->attributes = attributes_of(place->tree, S_IFREG, &row.stamp, inode, row.text_size);
+    return held_row_set(&thing->held, &row, err);
+}
+
+static void directory_of(struct thing *thing, const struct place *place, const struct table *table,
+                         struct stamp stamp, uint64_t inode) {
+    if (!(stamp.fields & STAMP_TIME))
+        stamp.time = timespec_of(table ? table->created : place->tree->started);
+    thing->kind = NODE_DIRECTORY;
+    thing->attributes = attributes_of(place->tree, S_IFDIR, &stamp, inode, BLOCK_SIZE);
+}
+
+int thing_of_folder(struct thing *thing, const struct place *place, const struct folder *folder,
+                    uint64_t inode, struct error *err) {
+    struct facts facts;
+    TRY(folder_facts(folder, &facts, err));
+    directory_of(thing, place, folder->table, facts.stamp, inode);
+    return OK;
+}
+
+int thing_of_side(struct thing *thing, const struct place *place, const struct folder *folder,
+                  const struct side_entry *entry, struct error *err) {
+    struct side_ref side = {place->tree, folder->db, folder->table, entry->id};
+    struct facts facts;
+    TRY(side_facts(&side, &facts, err));
+    thing->is_side = true;
+    thing->side = *entry;
+    uint64_t inode = side_inode(place, entry->id);
+    if (entry->directory) {
+        directory_of(thing, place, folder->table, facts.stamp, inode);
+        return OK;
+    }
+    thing->kind = NODE_SIDE_FILE;
+    thing->revision = entry->id;
+    thing->attributes = attributes_of(place->tree, S_IFREG, &facts.stamp, inode, facts.size);
+    return OK;
+}
+
+static int find_side(const struct place *place, struct thing *thing, struct error *err) {
+    if (!place_takes_side(place))
+        return place_missing(err);
+    AUTO_FOLDER folder = {0};
+    struct side_entry entry;
+    TRY(folder_above(&folder, place, err));
+    TRY(folder_find(&folder, place->path.name, &entry, err));
+    return thing_of_side(thing, place, &folder, &entry, err);
+}
+
+static int find_folder(const struct place *place, struct thing *thing, struct error *err) {
+    AUTO_FOLDER folder = {0};
+    TRY(folder_at(&folder, place, err));
+    return thing_of_folder(thing, place, &folder, place_inode(place), err);
+}
+
+/* A directory that shows what lies in other directories, whatever their modes, is the owner's. */
+static int find_overview(const struct place *place, struct thing *thing) {
+    struct stamp stamp = {.fields = STAMP_MODE, .mode = S_IRWXU};
+    directory_of(thing, place, place->path.table, stamp, place_inode(place));
+    return OK;
+}
+
+static int find_partition(const struct place *place, struct thing *thing, struct error *err) {
+    const struct path *path = &place->path;
+    if (path->misspelled)
+        return find_side(place, thing, err);
+    if (path->index) {
+        uint64_t count;
+        TRY(partition_count(place->db, path->table, path->index, path_hash(path), 1, &count, err));
+        return count ? find_overview(place, thing) : place_missing(err);
+    }
+    AUTO_FOLDER folder = {0};
+    bool exists;
+    TRY(folder_at(&folder, place, err));
+    TRY(partition_exists(&folder, path_hash(path), &exists, err));
+    if (!exists)
+        return find_side(place, thing, err);
+    return thing_of_folder(thing, place, &folder, place_inode(place), err);
+}
+
+static int find_entry(const struct call *call, const struct place *place, enum billing billing,
+                      struct thing *thing, struct error *err) {
+    TRY(path_read_entry(place->db, &place->path, billing, &thing->held, err));
+    const struct row *row = &thing->held.row;
+    /* Whether an item passes a filter tells what is in it. */
+    if (!row->item.type || (place->path.filter && call_by_guest(call) &&
+                            !guest_may_read(call->tree, call->uid, call->gid, &row->stamp)))
+        return place_missing(err);
+    thing_of_row(thing, place, row, place_inode(place));
+    return OK;
+}
+
+static int find_definition(struct call *call, const struct place *place, struct thing *thing,
+                           struct error *err) {
+    if (!place->path.table->definition || definition_hidden(call, place))
+        return place_missing(err);
+    return thing_of_definition(thing, place, place_inode(place), err);
+}
+
+static int find_snapshot(const struct place *place, struct thing *thing, struct error *err) {
+    const struct snapshot *snapshot = snapshot_find(place->tree, place->path.name);
+    if (!snapshot)
+        return place_missing(err);
+    AUTO_FOLDER folder = {0};
+    folder_of_table(&folder, snapshot->db, NULL);
+    return thing_of_folder(thing, place, &folder, place_inode(place), err);
+}
+
+static bool spans_directories(const struct path *path) {
+    return path->index || path->dropped ||
+           (path->scan && path->table->definition->keys.sort.type != VALUE_NONE);
+}
+
+int thing_find(struct call *call, const struct place *place, enum billing billing,
+               struct thing *thing, struct error *err) {
+    const struct path *path = &place->path;
+    switch (path->kind) {
+    case PATH_ENTRY:
+        return find_entry(call, place, billing, thing, err);
+    case PATH_DEFINITION:
+        return find_definition(call, place, thing, err);
+    case PATH_VIRTUAL:
+        return thing_of_virtual(thing, place, err);
+    case PATH_SNAPSHOT:
+        return find_snapshot(place, thing, err);
+    case PATH_SIDE:
+        return place->mirror ? find_folder(place, thing, err) : find_side(place, thing, err);
+    case PATH_PARTITION:
+        return find_partition(place, thing, err);
+    case PATH_TABLE:
+        if (!path->table)
+            return find_side(place, thing, err);
+        /* fall through */
+    case PATH_ROOT:
+    case PATH_QUERY:
+    case PATH_ARGUMENT:
+        return spans_directories(path) ? find_overview(place, thing)
+                                       : find_folder(place, thing, err);
+    default:
+        return find_overview(place, thing);
+    }
+}
+
+int thing_probe(struct call *call, const struct place *place, struct thing *thing, bool *found,
+                struct error *err) {
+    int status = thing_find(call, place, BILL_FREE, thing, err);
+    *found = status == OK;
+    return status == ERR_NOT_FOUND ? OK : status;
+}

@@ -1,0 +1,40 @@
+/* What is at a place, and its attributes. */
+#pragma once
+
+#include "fs/tree/folder.h"
+
+/* All zero is empty. */
+struct thing {
+    enum node_kind kind;
+    uint64_t revision; /* as in struct node */
+    struct stat attributes;
+    struct held_row held; /* a document's; a definition's has only text and a stamp */
+    bool is_side;
+    struct side_entry side;
+};
+
+/* ERR_NOT_FOUND if there is nothing, for this caller. Only an item is ever billed. May wait. */
+int thing_find(struct call *call, const struct place *place, enum billing billing,
+               struct thing *thing, struct error *err);
+/* As thing_find, free, but says in `found` whether there is anything. */
+int thing_probe(struct call *call, const struct place *place, struct thing *thing, bool *found,
+                struct error *err);
+void thing_free(struct thing *thing);
+#define AUTO_THING CLEANUP(thing_free) struct thing
+
+/* These describe something that is known to exist in or at `place`, and never wait. */
+void thing_of_row(struct thing *thing, const struct place *place, const struct row *row,
+                  uint64_t inode);
+int thing_of_definition(struct thing *thing, const struct place *place, uint64_t inode,
+                        struct error *err);
+int thing_of_folder(struct thing *thing, const struct place *place, const struct folder *folder,
+                    uint64_t inode, struct error *err);
+int thing_of_side(struct thing *thing, const struct place *place, const struct folder *folder,
+                  const struct side_entry *entry, struct error *err);
+
+/* The attributes of a file or directory (`type`), with defaults for what `stamp` lacks. */
+struct stat attributes_of(const struct tree *tree, mode_t type, const struct stamp *stamp,
+                          uint64_t inode, uint64_t size);
+/* Whether the modes of an item let a guest read it. Only the guest's first group is known, so for
+ * an item of another group both the group and the others must be allowed. */
+bool guest_may_read(const struct tree *tree, uid_t uid, gid_t gid, const struct stamp *stamp);
