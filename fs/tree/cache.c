@@ -24,16 +24,21 @@ int64_t cache_lease_time(const struct place *place, const struct thing *thing) {
     return item ? ITEM_LEASE : DIRECTORY_LEASE;
 }
 
-int cache_entry(const struct place *place, struct node *parent, struct slice name,
-                const struct thing *thing, struct entry *entry, struct error *err) {
-    struct node *node = node_get(place->tree, parent, name, thing->kind, thing->revision);
-    if (!node)
-        return FAIL_NO_MEMORY(err);
+void cache_lease(const struct place *place, struct node *node, const struct thing *thing,
+                 struct entry *entry) {
     int64_t lease = cache_lease_time(place, thing);
     node->leased |= lease > 0;
     *entry = (struct entry){node, thing->attributes, lease, lease};
     if (!lease && thing->kind == NODE_DOCUMENT)
         entry->attribute_time = REVISION_TIME;
+}
+
+int cache_entry(const struct place *place, struct node *parent, struct slice name,
+                const struct thing *thing, struct entry *entry, struct error *err) {
+    struct node *node = node_get(place->tree, parent, name, thing->kind, thing->revision);
+    if (!node)
+        return FAIL_NO_MEMORY(err);
+    cache_lease(place, node, thing, entry);
     return OK;
 }
 
@@ -76,39 +81,47 @@ int cache_private_entry(const struct place *place, struct node *parent, struct t
 
 /* ---- Second tries ---- */
 
+/* A thread makes one call at a time, so these go by its id. Callers in other pid namespaces all
+ * have the id 0, and share a memo that only time ends. */
 struct retry {
     struct memo memo;
-    const struct node *refused; /* NULL once the name has been looked up again */
+    const struct node *refused; /* NULL once a name has been looked up again */
+    uint64_t name;              /* a hash of that name */
 };
 
-static uint64_t retry_hash(const struct call *call, const struct node *parent, struct slice name) {
-    return hash_bytes((uintptr_t)parent ^ ((uint64_t)call->pid << 40), name);
+static uint64_t retry_hash(const struct call *call) {
+    return hash_bytes((uint64_t)call->pid, SLICE(""));
 }
 
 int cache_ask_retry(struct call *call, const struct node *node, struct error *err) {
-    uint64_t hash = retry_hash(call, node->parent, slice_of(node->name));
-    struct retry *retry = recent_find(&call->tree->retries, hash);
-    if (retry && retry->refused == node && call->pid)
-        return OK;
-    retry = recent_add(&call->tree->retries, hash, sizeof(*retry));
+    struct retry *retry = recent_add(&call->tree->retries, retry_hash(call), sizeof(*retry));
     if (!retry)
         return FAIL_NO_MEMORY(err);
     retry->refused = node;
     return FAIL(err, ERR_STALE, "the file has been replaced");
 }
 
-bool cache_retrying(struct call *call, const struct node *parent, struct slice name) {
-    if (!call->tree->retries.cost)
-        return false;
-    struct retry *retry = recent_find(&call->tree->retries, retry_hash(call, parent, name));
-    if (retry)
-        retry->refused = NULL;
-    return retry != NULL;
+bool cache_came_back(const struct call *call, const struct node *node) {
+    const struct retry *retry = recent_find(&call->tree->retries, retry_hash(call));
+    return retry && retry->refused == node && call->pid;
 }
 
-void cache_end_retry(struct call *call, const struct node *node) {
-    if (call->pid) /* callers in other pid namespaces share one memo */
-        recent_drop(&call->tree->retries, retry_hash(call, node->parent, slice_of(node->name)));
+bool cache_retrying(struct call *call, const struct node *parent, struct slice name) {
+    struct retry *retry = recent_find(&call->tree->retries, retry_hash(call));
+    if (!retry || !call->pid)
+        return retry != NULL;
+    uint64_t hash = hash_bytes((uintptr_t)parent, name);
+    if (!retry->refused && retry->name != hash) {
+        cache_end_retry(call);
+        return false;
+    }
+    *retry = (struct retry){retry->memo, NULL, hash};
+    return true;
+}
+
+void cache_end_retry(struct call *call) {
+    if (call->pid)
+        recent_drop(&call->tree->retries, retry_hash(call));
 }
 
 /* ---- Dropping names ---- */

@@ -20,6 +20,9 @@ void cache_quiesce(struct tree *tree);
 
 /* How long the kernel may keep the name of `thing`, which is at or in `place`; 0 for not at all. */
 int64_t cache_lease_time(const struct place *place, const struct thing *thing);
+/* Describes `node`, which is current and stands for `thing`, and leases it if that is safe. */
+void cache_lease(const struct place *place, struct node *node, const struct thing *thing,
+                 struct entry *entry);
 /* Makes the entry for `thing`, whose name in `parent` is `name`. No wait may have come between
  * reading it and this call. */
 int cache_entry(const struct place *place, struct node *parent, struct slice name,
@@ -30,12 +33,13 @@ int cache_private_entry(const struct place *place, struct node *parent, struct t
 /* Makes `node` keep the document `thing`, taking its row, in place of any that it kept. */
 int cache_keep(const struct place *place, struct node *node, struct thing *thing, struct error *err);
 
-/* Returns ERR_STALE, and notes that the caller's next lookup of the node's name is a second try.
- * Returns OK if it has come back with no lookup, as it does through /proc/self/fd. */
+/* Returns ERR_STALE, and notes that the caller's next lookup of a document is a second try. */
 int cache_ask_retry(struct call *call, const struct node *node, struct error *err);
-/* Whether this lookup is a second try. They all are until cache_end_retry. */
+/* Whether the caller is back at that node with no lookup, as it is through /proc/self/fd. */
+bool cache_came_back(const struct call *call, const struct node *node);
+/* Whether this lookup of a document is a second try. All of that name are until cache_end_retry. */
 bool cache_retrying(struct call *call, const struct node *parent, struct slice name);
-void cache_end_retry(struct call *call, const struct node *node);
+void cache_end_retry(struct call *call);
 
 /* Retires a document's node and makes the kernel stop relying on it. */
 void cache_revoke(struct tree *tree, struct node *node);

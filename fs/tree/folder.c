@@ -118,7 +118,7 @@ int folder_touch(struct edits *edits, const struct folder *folder, unsigned flag
     return OK;
 }
 
-int folder_touch_removing(struct edits *edits, const struct folder *folder, struct value hash,
+static int touch_removing(struct edits *edits, const struct folder *folder, struct value hash,
                           struct error *err) {
     struct facts facts;
     TRY(folder_facts(folder, &facts, err));
@@ -132,6 +132,18 @@ int folder_touch_removing(struct edits *edits, const struct folder *folder, stru
         TRY(folder_count(folder, 2, &others, err));
     }
     return folder_touch(edits, folder, items + others < 2 ? FACT_KEPT : 0, err);
+}
+
+int folder_touch_leaving(struct edits *edits, const struct place *place, struct error *err) {
+    const struct path *path = &place->path;
+    AUTO_FOLDER folder = {0};
+    if (path->kind != PATH_ENTRY) {
+        TRY(folder_above(&folder, place, err));
+        return touch_removing(edits, &folder, path_hash(path), err);
+    }
+    struct value key = value_in(VALUE_M, &path->key);
+    folder_of_item(&folder, place->db, path->table, key);
+    return touch_removing(edits, &folder, map_get(key, path_keys(path)->hash.name), err);
 }
 
 static void add_key(struct buf *key, const struct folder *folder, struct slice name) {

@@ -40,9 +40,9 @@ int folder_facts(const struct folder *folder, struct facts *facts, struct error 
 void folder_put_facts(struct edits *edits, const struct folder *folder, const struct facts *facts);
 int folder_touch(struct edits *edits, const struct folder *folder, unsigned flags,
                  struct error *err);
-/* folder_touch for the removal of one entry: a partition that it empties is kept. May wait. */
-int folder_touch_removing(struct edits *edits, const struct folder *folder, struct value hash,
-                          struct error *err);
+/* Touches the folder that the item or side entry at `place` is about to leave. A partition that
+ * this empties is kept. May wait. */
+int folder_touch_leaving(struct edits *edits, const struct place *place, struct error *err);
 
 /* ERR_NOT_FOUND if there is no such side entry. */
 int folder_find(const struct folder *folder, struct slice name, struct side_entry *entry,

@@ -2,6 +2,8 @@
  * that starts with a `struct handle`. Its calls come one at a time, but for `attributes`. */
 #pragma once
 
+#include <fcntl.h>
+
 #include "fs/tree/place.h"
 
 /* Any of these may be NULL. */
@@ -45,3 +47,7 @@ struct handle *handle_speaking_for(const struct node *node);
 void handle_enter(struct handle *handle);
 int handle_leave(struct handle *handle, int status);
 void handles_release_all(struct tree *tree);
+
+static inline bool opens_for_writing(int flags) {
+    return (flags & (O_ACCMODE | O_TRUNC)) != O_RDONLY;
+}

@@ -4,6 +4,8 @@
 enum {
     /* Bytes kept for open files, in all: unfinished writes, and the revisions being read. */
     OPEN_BYTES_LIMIT = 256 * 1024 * 1024,
+    /* Bytes of side files that one step may adopt as items, or move to another table. */
+    CARRIED_BYTES_LIMIT = 256 * 1024 * 1024,
     SNAPSHOT_LIMIT = 64,
     LOCK_WAITER_LIMIT = 2048,
     /* Removals that are remembered in case their process creates the name again. */

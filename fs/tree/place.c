@@ -40,8 +40,8 @@ static int enter(struct place *place, struct slice name, struct error *err) {
     return OK;
 }
 
-int place_find(struct tree *tree, const struct node *node, const char *name, struct place *place,
-               struct error *err) {
+static int walk(struct tree *tree, const struct node *node, const char *name, struct place *place,
+                struct error *err) {
     *place = (struct place){.tree = tree, .db = tree->db, .home = true};
     if (node_orphaned(node))
         return place_missing(err);
@@ -52,6 +52,17 @@ int place_find(struct tree *tree, const struct node *node, const char *name, str
     /* A snapshot's name is a name in .snapshot, but its node is a root. */
     if (place->path.kind == PATH_SNAPSHOT && !name)
         return enter_snapshot(place, place->path.name, err);
+    return OK;
+}
+
+int place_find(struct tree *tree, const struct node *node, const char *name, struct place *place,
+               struct error *err) {
+    TRY(walk(tree, node, name, place, err));
+    while (place->path.table && place->path.table->id == tree->adopting && !place->snapshot) {
+        task_wait(&tree->adopted, NEVER, false);
+        place_free(place);
+        TRY(walk(tree, node, name, place, err));
+    }
     return OK;
 }
 

@@ -16,7 +16,8 @@ struct place {
     bool home;   /* no virtual name led here, but for a snapshot's */
 };
 
-/* The place of `node`, or of `name` in it if that is not NULL. Nothing need exist there. */
+/* The place of `node`, or of `name` in it if that is not NULL. Nothing need exist there. May
+ * wait. */
 int place_find(struct tree *tree, const struct node *node, const char *name, struct place *place,
                struct error *err);
 void place_free(struct place *place);

@@ -1,7 +1,5 @@
 #include "fs/tree/side_file.h"
 
-#include <fcntl.h>
-
 #include "fs/tree/file_text.h"
 #include "fs/tree/handle.h"
 #include "fs/tree/thing.h"
@@ -274,7 +272,7 @@ static const struct handle_kind side_kind = {read_side, write_side,      flush_s
 
 int side_open(struct call *call, const struct place *place, struct node *node, uint64_t id, int flags,
               struct opened *opened, struct error *err) {
-    struct side_ref ref = {call->tree, place->db, place->path.table, id};
+    struct side_ref ref = side_at(place, id);
     struct handle *handle;
     TRY(handle_new(call, node, &side_kind, sizeof(struct side_handle), side_inode(place, id),
                    &handle, err));
@@ -289,9 +287,17 @@ int side_open(struct call *call, const struct place *place, struct node *node, u
         handle_release(call, handle);
         return status;
     }
-    bool reading = (flags & (O_ACCMODE | O_TRUNC)) == O_RDONLY;
+    bool reading = !opens_for_writing(flags);
     if (reading)
         times_note_read(call->tree, side->file->time_key, side->file->facts.stamp.time);
     *opened = (struct opened){.handle = handle, .no_flush = reading};
     return OK;
+}
+
+int side_check_depth(const struct path *path, struct error *err) {
+    if (path->kind != PATH_PARTITION || !slice_ends(path->name, SLICE(ITEM_SUFFIX)))
+        return OK;
+    error_set(err, ERR_VALIDATION, "this table has a sort key, so its items lie one level deeper");
+    error_hint(err, "Write to TABLE/HASH/SORT.json.");
+    return ERR_VALIDATION;
 }

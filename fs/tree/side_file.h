@@ -11,6 +11,10 @@ struct side_ref {
     uint64_t id;
 };
 
+static inline struct side_ref side_at(const struct place *place, uint64_t id) {
+    return (struct side_ref){place->tree, place->db, place->path.table, id};
+}
+
 /* Of a side file or directory, with what has been written and not yet stored. */
 int side_facts(const struct side_ref *side, struct facts *facts, struct error *err);
 int side_read(const struct side_ref *side, struct buf *text, struct error *err);
@@ -31,3 +35,6 @@ void side_moved(const struct side_ref *side, const struct table *table);
 /* Opens the file at `place`. */
 int side_open(struct call *call, const struct place *place, struct node *node, uint64_t id, int flags,
               struct opened *opened, struct error *err);
+
+/* ERR_VALIDATION if a regular file at `path`, which is no entry, was surely meant as an item. */
+int side_check_depth(const struct path *path, struct error *err);

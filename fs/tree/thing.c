@@ -38,6 +38,10 @@ void thing_free(struct thing *thing) {
     held_row_free(&thing->held);
 }
 
+bool thing_is(const struct thing *thing, const struct node *node) {
+    return thing->kind == node->kind && thing->revision == node->revision;
+}
+
 void thing_of_row(struct thing *thing, const struct place *place, const struct row *row,
                   uint64_t inode) {
     const struct path *path = &place->path;

@@ -32,6 +32,9 @@ int thing_of_folder(struct thing *thing, const struct place *place, const struct
 int thing_of_side(struct thing *thing, const struct place *place, const struct folder *folder,
                   const struct side_entry *entry, struct error *err);
 
+/* Whether `node` stands for this very thing. */
+bool thing_is(const struct thing *thing, const struct node *node);
+
 /* The attributes of a file or directory (`type`), with defaults for what `stamp` lacks. */
 struct stat attributes_of(const struct tree *tree, mode_t type, const struct stamp *stamp,
                           uint64_t inode, uint64_t size);

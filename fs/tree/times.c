@@ -23,9 +23,10 @@ void times_note_read(struct tree *tree, uint64_t file, struct timespec time) {
     const struct read_time *before = recent_find(&tree->read_times, file);
     if (before && before->second >= time.tv_sec)
         return;
+    bool owed = before && before->owed;
     struct read_time *read = recent_add(&tree->read_times, file, sizeof(*read));
     if (read)
-        read->second = time.tv_sec;
+        *read = (struct read_time){read->memo, time.tv_sec, owed};
 }
 
 bool times_taken(const struct tree *tree, uint64_t file, struct timespec time) {

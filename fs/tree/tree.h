@@ -135,10 +135,10 @@ void handle_release(struct call *call, struct handle *handle);
 
 struct listing_sink {
     void *context;
-    size_t expected; /* about how many entries it has room for */
+    size_t room, overhead; /* in bytes; an entry takes at most `overhead` and its name */
     bool wants_nodes;
-    /* Takes an entry, whose node may be NULL. False once another might not fit. */
-    bool (*add)(void *context, const char *name, const struct entry *entry, uint64_t next_offset);
+    /* Takes an entry that fits. If its node is NULL, only its type and inode number are set. */
+    void (*add)(void *context, const char *name, const struct entry *entry, uint64_t next_offset);
 };
 
 /* Lists an open directory from `offset`. A call that fails has added nothing. */

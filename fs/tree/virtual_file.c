@@ -1,7 +1,5 @@
 #include "fs/tree/virtual_file.h"
 
-#include <fcntl.h>
-
 #include "fs/tree/handle.h"
 #include "fs/virtual/virtual.h"
 
@@ -16,6 +14,7 @@ struct virtual_handle {
     struct stat attributes;
     uid_t uid;
     gid_t gid;
+    bool undecided; /* the last close was not the opener's, so more might have followed */
 };
 
 /* ---- Attributes ---- */
@@ -119,11 +118,13 @@ static int read_virtual(struct call *call, struct handle *handle, uint64_t offse
 static int write_virtual(struct call *call, struct handle *handle, uint64_t offset,
                          struct slice bytes, struct error *err) {
     (void)call, (void)offset;
+    ((struct virtual_handle *)handle)->undecided = false;
     return virtual_write(file_of(handle), bytes, err);
 }
 
 static int flush_virtual(struct call *call, struct handle *handle, bool final, struct error *err) {
     (void)call;
+    ((struct virtual_handle *)handle)->undecided = !final;
     return virtual_flush(file_of(handle), final, err);
 }
 
@@ -145,7 +146,7 @@ static int virtual_attributes(struct handle *handle, struct stat *attributes, st
 static void release_virtual(struct call *call, struct handle *handle) {
     struct virtual_handle *virtual = (struct virtual_handle *)handle;
     struct error err;
-    if (virtual->file && virtual_unfinished(virtual->file, &err))
+    if (virtual->undecided && virtual_flush(virtual->file, true, &err))
         call_refused(call, handle->node, NULL, &err);
     virtual_close(virtual->file);
     place_free(&virtual->place);
@@ -180,7 +181,7 @@ static int start(struct call *call, struct virtual_handle *virtual, struct error
 int virtual_file_open(struct call *call, struct place *place, struct node *node, int flags,
                       struct opened *opened, struct error *err) {
     bool writable = virtual_traits(&place->path).writable;
-    bool writing = (flags & (O_ACCMODE | O_TRUNC)) != O_RDONLY;
+    bool writing = opens_for_writing(flags);
     if (writing && !writable)
         return FAIL(err, ERR_READ_ONLY, "this file can only be read");
     AUTO_THING thing = {0};

@@ -1,0 +1,146 @@
+#include "fs/tree/define.h"
+
+#include "fs/tree/adopt.h"
+#include "fs/tree/saving.h"
+#include "fs/tree/thing.h"
+#include "fs/tree/times.h"
+
+/* The table as it is now: a writer may have opened the file long ago. */
+static int describe(const struct place *place, struct table **table, struct error *err) {
+    const struct table *known = place->path.table;
+    int status = db_describe(place->db, slice_of(known->name), false, table, err);
+    if (status == ERR_NOT_FOUND || (!status && (*table)->id != known->id))
+        return FAIL(err, ERR_CONFLICT, "the table has been renamed or removed");
+    return status;
+}
+
+/* ---- Other keys, for an empty table ---- */
+
+struct partition_notes {
+    const struct table *table;
+    struct edits *edits;
+    bool any;
+};
+
+static bool drop_note(void *context, struct slice key, struct slice value) {
+    (void)value;
+    const struct partition_notes *notes = context;
+    edits_delete(notes->edits, notes->table, key);
+    return true;
+}
+
+static bool find_any(void *context, struct slice key, struct slice value) {
+    (void)key, (void)value;
+    ((struct partition_notes *)context)->any = true;
+    return false;
+}
+
+/* Empty partitions go, since their names were those of the old keys. */
+static int clear_partitions(struct db *db, const struct table *table, struct edits *edits,
+                            struct error *err) {
+    struct partition_notes notes = {table, edits, false};
+    TRY(db_notes(db, table, PARTITION_ENTRIES, SLICE(""), find_any, &notes, err));
+    if (notes.any)
+        return FAIL(err, ERR_VALIDATION,
+                    "the keys cannot change while the table's partitions hold side files");
+    return db_notes(db, table, PARTITION_FACTS, SLICE(""), drop_note, &notes, err);
+}
+
+/* ---- Defining ---- */
+
+struct request {
+    const struct place *place;
+    struct table *table;
+    struct definition *definition;
+    struct slice text;
+    struct edits *edits;
+    bool dry_run;
+};
+
+static int change(const struct request *request, struct error *err) {
+    const struct place *place = request->place;
+    const struct definition *old = request->table->definition;
+    CLEANUP(adoption_free) struct adoption adoption = {.edits = request->edits};
+    if (!old || !key_schema_equal(&old->keys, &request->definition->keys)) {
+        TRY(clear_partitions(place->db, request->table, request->edits, err));
+        TRY(adoption_plan(&adoption, place, request->table, request->definition, err));
+    }
+    TRY(edits_attach(request->edits, &adoption.write, err));
+    struct table_change change = {
+        .definition = request->definition, .text = request->text, .with = &adoption.write};
+    if (db_change_table(place->db, request->table, &change, request->dry_run, err))
+        return adoption_explain(&adoption, err);
+    if (!request->dry_run)
+        adoption_finish(&adoption);
+    return OK;
+}
+
+/* While a table's files become items, calls on it wait in place_find. */
+static int change_undisturbed(const struct request *request, struct error *err) {
+    struct tree *tree = request->place->tree;
+    if (request->table->definition || request->dry_run)
+        return change(request, err);
+    while (tree->adopting)
+        task_wait(&tree->adopted, NEVER, false);
+    tree->adopting = request->table->id;
+    int status = change(request, err);
+    tree->adopting = 0;
+    task_wake(&tree->adopted);
+    return status;
+}
+
+int define_check(const struct place *place, struct slice text, struct error *err) {
+    AUTO_DEFINITION *definition = NULL;
+    AUTO_TABLE *table = NULL;
+    AUTO_EDITS edits = {0};
+    TRY(definition_parse(text, &definition, err));
+    TRY(describe(place, &table, err));
+    return change(&(struct request){place, table, definition, text, &edits, true}, err);
+}
+
+/* Adds to `edits` the facts of the file, which will hold `text`. */
+static int restamp(const struct place *place, const struct table *table, struct slice text,
+                   struct stamp *stamp, struct edits *edits, struct error *err) {
+    struct facts facts;
+    TRY(facts_read(place->db, table, DEFINITION_FACTS, &facts, err));
+    if (facts.size != hash_bytes(0, buf_slice(&table->text)))
+        facts.stamp.time = timespec_of(table->changed);
+    if (!slice_equal(text, buf_slice(&table->text)))
+        facts.stamp.time = times_choose(place->tree, place_inode(place), &facts.stamp.time);
+    facts.stamp.fields |= STAMP_TIME;
+    stamp_merge(&facts.stamp, stamp);
+    facts.size = hash_bytes(0, text);
+    edits_put_facts(edits, table, DEFINITION_FACTS, &facts, SLICE(""));
+    *stamp = facts.stamp;
+    return OK;
+}
+
+int define(const struct place *place, struct slice text, struct stamp *stamp, struct edits *edits,
+           struct error *err) {
+    AUTO_DEFINITION *definition = NULL;
+    AUTO_TABLE *table = NULL;
+    AUTO_EDITS own = {0};
+    edits = edits ? edits : &own;
+    TRY(definition_parse(text, &definition, err));
+    TRY(describe(place, &table, err));
+    TRY(restamp(place, table, text, stamp, edits, err));
+    return change_undisturbed(&(struct request){place, table, definition, text, edits, false}, err);
+}
+
+int document_stamp(const struct place *place, struct value item, const struct stamp *stamp,
+                   struct error *err) {
+    if (place->path.kind != PATH_DEFINITION) {
+        AUTO_BUF key = {0};
+        buf_add_slice(&key, buf_slice(&place->path.key));
+        if (!key.size)
+            item_add_key(&key, place->path.table->definition, NULL, item);
+        TRY(buf_status(&key, err));
+        return save_stamp(place, value_in(VALUE_M, &key), stamp, err);
+    }
+    AUTO_TABLE *table = NULL;
+    AUTO_EDITS edits = {0};
+    struct stamp changes = *stamp;
+    TRY(describe(place, &table, err));
+    TRY(restamp(place, table, buf_slice(&table->text), &changes, &edits, err));
+    return edits_apply(place->db, &edits, err);
+}

@@ -1,0 +1,162 @@
+#include "fs/tree/saving.h"
+
+static const struct place *either(const struct saving *saving) {
+    return saving->target ? saving->target : saving->source;
+}
+
+void saving_free(struct saving *saving) {
+    if (saving->reservation)
+        db_abandon(either(saving)->db, saving->reservation);
+    for (size_t i = 0; i < saving->write.action_count; i++)
+        action_free(&saving->actions[i]);
+    edits_free(&saving->edits);
+    buf_free(&saving->storage);
+    buf_free(&saving->key);
+    expr_free(&saving->update);
+    *saving = (struct saving){0};
+}
+
+int saving_check_name(const struct place *place, struct error *err) {
+    const struct path *path = &place->path;
+    TRY(path_check_name(path, err));
+    if (path->key.size && !path_in_range(path, value_in(VALUE_M, &path->key)))
+        return FAIL(err, ERR_NOT_FOUND, "the name is outside the directory's range");
+    return OK;
+}
+
+static struct action *add(struct saving *saving, const struct place *place, enum action_kind kind,
+                          const struct buf *key) {
+    const struct path *path = &place->path;
+    struct write *write = &saving->write;
+    bool clobber = path->save == SAVE_CLOBBER;
+    write->actions = saving->actions;
+    write->billing = BILL_DELAY;
+    write->mode = write->action_count ? WRITE_TRANSACTION : WRITE_SINGLE;
+    struct action *action = &saving->actions[write->action_count++];
+    *action = (struct action){.kind = kind,
+                              .table = path->table,
+                              .key = value_in(VALUE_M, key),
+                              .merge = path->merge,
+                              .condition = path->condition,
+                              .versioning = clobber ? VERSION_IGNORE : VERSION_CHECK,
+                              .lenient = clobber};
+    return action;
+}
+
+int saving_add_item(struct saving *saving, const struct place *place, struct value item,
+                    struct error *err) {
+    TRY(path_fit_item(&place->path, &item, &saving->storage, &saving->key, err));
+    saving->target = place;
+    enum action_kind kind = place->path.save == SAVE_MERGE ? ACTION_MERGE : ACTION_PUT;
+    add(saving, place, kind, &saving->key)->item = item;
+    return OK;
+}
+
+int saving_add_update(struct saving *saving, const struct place *place, struct slice line,
+                      struct error *err) {
+    if (!place->path.key.size)
+        return FAIL(err, ERR_VALIDATION,
+                    "the name is cut, so an update cannot create this item: write it whole first");
+    TRY(expr_parse(EXPR_UPDATE, line, NULL, &saving->update, err));
+    saving->target = place;
+    add(saving, place, ACTION_UPDATE, &place->path.key)->update = saving->update;
+    return OK;
+}
+
+int saving_add_removal(struct saving *saving, const struct place *place, struct error *err) {
+    if (place->path.save == SAVE_MERGE || place->path.save == SAVE_APPLY) {
+        error_set(err, ERR_FORBIDDEN, "an item cannot be removed through a directory that updates");
+        error_hint(err, "Remove it by its own path.");
+        return ERR_FORBIDDEN;
+    }
+    saving->source = place;
+    add(saving, place, ACTION_DELETE, &place->path.key);
+    return OK;
+}
+
+int saving_prepare(struct saving *saving, struct error *err) {
+    TRY(edits_attach(&saving->edits, &saving->write, err));
+    return db_prepare(either(saving)->db, &saving->write, &saving->reservation, err);
+}
+
+/* Directories are touched last, so that no change to their facts comes between. */
+int saving_commit(struct saving *saving, struct error *err) {
+    struct db *db = either(saving)->db;
+    if (!saving->reservation)
+        TRY(saving_prepare(saving, err));
+    if (saving->creates) {
+        AUTO_FOLDER folder = {0};
+        folder_of_item(&folder, db, saving->actions[0].table, saving->actions[0].key);
+        TRY(folder_touch(&saving->edits, &folder, 0, err));
+    }
+    if (saving->source)
+        TRY(folder_touch_leaving(&saving->edits, saving->source, err));
+    TRY(edits_attach(&saving->edits, &saving->write, err));
+    struct reservation *reservation = saving->reservation;
+    saving->reservation = NULL;
+    return db_commit(db, reservation, err);
+}
+
+static int save_line(const struct place *place, struct slice line, const struct stamp *stamp,
+                     struct error *err) {
+    AUTO_SAVING saving = {.creates = stamp != NULL};
+    TRY(saving_add_update(&saving, place, line, err));
+    if (stamp)
+        saving.actions[0].stamp = *stamp;
+    return saving_commit(&saving, err);
+}
+
+static struct slice trim(struct slice line) {
+    if (slice_starts(line, SLICE("\xef\xbb\xbf")))
+        line = slice_after(line, 3);
+    while (line.size && line.data[line.size - 1] && strchr(" \t\r\n", line.data[line.size - 1]))
+        line.size--;
+    return line;
+}
+
+int save_lines(const struct place *place, struct slice *lines, bool last, const struct stamp *stamp,
+               struct error *err) {
+    while (lines->size) {
+        const char *end = memchr(lines->data, '\n', lines->size);
+        struct slice line = {lines->data, end ? (size_t)(end + 1 - lines->data) : lines->size};
+        if (!end && !last && trim(line).size <= EXPR_TEXT_LIMIT)
+            break;
+        if (trim(line).size) {
+            TRY(save_line(place, trim(line), stamp, err));
+            stamp = NULL;
+        }
+        *lines = slice_after(*lines, line.size);
+        if (task_overdue())
+            task_yield();
+    }
+    return OK;
+}
+
+static int save_plainly(const struct place *place, struct action *action, struct error *err) {
+    struct write write = {.billing = BILL_FREE, .actions = action, .action_count = 1};
+    action->table = place->path.table;
+    return db_write(place->db, &write, err);
+}
+
+int save_again(const struct place *place, struct held_row *row, struct error *err) {
+    AUTO_BUF key = {0};
+    item_add_key(&key, place->path.table->definition, NULL, row->row.item);
+    TRY(buf_status(&key, err));
+    CLEANUP(action_free)
+    struct action action = {.kind = ACTION_PUT,
+                            .key = value_in(VALUE_M, &key),
+                            .item = row->row.item,
+                            .expect = EXPECT_ABSENT,
+                            .lenient = true,
+                            .want_images = true,
+                            .text = row->row.text,
+                            .stamp = row->row.stamp};
+    TRY(save_plainly(place, &action, err));
+    return held_row_set(row, &action.new.row, err);
+}
+
+int save_stamp(const struct place *place, struct value key, const struct stamp *stamp,
+               struct error *err) {
+    CLEANUP(action_free) struct action action = {.kind = ACTION_STAMP, .key = key, .stamp = *stamp};
+    return save_plainly(place, &action, err);
+}

@@ -1,0 +1,47 @@
+/* One write of the mount to items: a put, a merge or an update at one place, a removal from
+ * another, and the notes that go with them. What a path's write steps mean is decided here. */
+#pragma once
+
+#include "fs/tree/folder.h"
+
+/* All zero is empty. It borrows its places and its item, and must not move once it has an action. */
+struct saving {
+    const struct place *target, *source;
+    struct action actions[2]; /* the target's comes first */
+    struct write write;
+    struct edits edits;
+    bool creates; /* the target is new to its directory */
+
+    struct reservation *reservation;
+    struct buf storage, key;
+    struct expr *update;
+};
+
+/* Abandons what has not been committed, and leaves `saving` empty. */
+void saving_free(struct saving *saving);
+#define AUTO_SAVING CLEANUP(saving_free) struct saving
+
+/* Whether an item may be made at the entry `place`. */
+int saving_check_name(const struct place *place, struct error *err);
+
+/* Each adds an action that has the path's condition and expects nothing else. The first two add
+ * the target's. */
+int saving_add_item(struct saving *saving, const struct place *place, struct value item,
+                    struct error *err);
+int saving_add_update(struct saving *saving, const struct place *place, struct slice line,
+                      struct error *err);
+int saving_add_removal(struct saving *saving, const struct place *place, struct error *err);
+
+/* These may wait. `source` may be set to a side file's place too: its directory is then touched. */
+int saving_prepare(struct saving *saving, struct error *err);
+int saving_commit(struct saving *saving, struct error *err); /* prepares, if that is not done */
+
+/* Runs the whole lines at the start of `*lines` as updates and takes them off, and with `last` a
+ * line that has no newline too. `stamp` is for an item that this creates, or NULL. */
+int save_lines(const struct place *place, struct slice *lines, bool last, const struct stamp *stamp,
+               struct error *err);
+/* Puts a removed item back as it was, unless there is another. `row` receives what is stored. */
+int save_again(const struct place *place, struct held_row *row, struct error *err);
+/* Changes the mode, owner or time of the item with that key. */
+int save_stamp(const struct place *place, struct value key, const struct stamp *stamp,
+               struct error *err);
