@@ -1,4 +1,4 @@
-fs_sources = []
+fs_sources = files('mount.c')
 subdir('path')
 subdir('virtual')
 subdir('tree')

@@ -1,1 +1,1 @@
-fs_sources += files()
+fs_sources += files('operations.c', 'request.c', 'session.c')

@@ -82,7 +82,7 @@ static int read_path(struct adoption *adoption, struct slice names, struct path 
     return OK;
 }
 
-enum fate { STAYS, BECOMES_ITEM, BECOMES_PARTITION };
+enum fate { STAYS, LEAVES, BECOMES_ITEM, BECOMES_PARTITION };
 
 static int decide(const struct adoption *adoption, const struct path *path, bool directory,
                   enum fate *fate, struct error *err) {
@@ -106,6 +106,9 @@ static int adopt_entry(struct adoption *adoption, const struct folder *from,
                        const struct named_entry *entry, struct slice names, enum fate *fate,
                        struct error *err) {
     AUTO_PATH path = {0};
+    *fate = LEAVES;
+    if (entry->entry.id == adoption->except)
+        return OK;
     if (read_path(adoption, names, &path, err) ||
         decide(adoption, &path, entry->entry.directory, fate, err) ||
         (*fate == BECOMES_ITEM && adopt_file(adoption, &path, names, entry->entry.id, err)))

@@ -4,9 +4,10 @@
 
 #include "fs/tree/side_file.h"
 
-/* Zero all but `edits`. */
+/* Zero all but the first two. */
 struct adoption {
     struct edits *edits;
+    uint64_t except;    /* a side file that is leaving in the same step, or 0 */
     struct write write; /* its actions; the caller attaches `edits` */
 
     struct side_ref side;

@@ -47,8 +47,7 @@ int cache_keep(const struct place *place, struct node *node, struct thing *thing
     TRY(node_use(node, err));
     struct node_use *use = node->use;
     AUTO_BUF rendered = {0};
-    const struct row *row = &thing->held.row;
-    struct slice text = row->item.type ? path_row_text(&place->path, row, &rendered) : row->text;
+    struct slice text = place_text(place, &thing->held.row, &rendered);
     TRY(buf_status(&rendered, err));
     TRY(tree_hold(place->tree, &use->cost,
                   sizeof(*use) + thing->held.storage.size + rendered.size, err));

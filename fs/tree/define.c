@@ -54,13 +54,14 @@ struct request {
     struct definition *definition;
     struct slice text;
     struct edits *edits;
+    uint64_t source;
     bool dry_run;
 };
 
 static int change(const struct request *request, struct error *err) {
     const struct place *place = request->place;
     const struct definition *old = request->table->definition;
-    CLEANUP(adoption_free) struct adoption adoption = {.edits = request->edits};
+    CLEANUP(adoption_free) struct adoption adoption = {.edits = request->edits, .except = request->source};
     if (!old || !key_schema_equal(&old->keys, &request->definition->keys)) {
         TRY(clear_partitions(place->db, request->table, request->edits, err));
         TRY(adoption_plan(&adoption, place, request->table, request->definition, err));
@@ -95,7 +96,7 @@ int define_check(const struct place *place, struct slice text, struct error *err
     AUTO_EDITS edits = {0};
     TRY(definition_parse(text, &definition, err));
     TRY(describe(place, &table, err));
-    return change(&(struct request){place, table, definition, text, &edits, true}, err);
+    return change(&(struct request){place, table, definition, text, &edits, 0, true}, err);
 }
 
 /* Adds to `edits` the facts of the file, which will hold `text`. */
@@ -115,16 +116,14 @@ static int restamp(const struct place *place, const struct table *table, struct 
     return OK;
 }
 
-int define(const struct place *place, struct slice text, struct stamp *stamp, struct edits *edits,
-           struct error *err) {
+int define(const struct defining *defining, struct error *err) {
     AUTO_DEFINITION *definition = NULL;
     AUTO_TABLE *table = NULL;
-    AUTO_EDITS own = {0};
-    edits = edits ? edits : &own;
-    TRY(definition_parse(text, &definition, err));
-    TRY(describe(place, &table, err));
-    TRY(restamp(place, table, text, stamp, edits, err));
-    return change_undisturbed(&(struct request){place, table, definition, text, edits, false}, err);
+    TRY(definition_parse(defining->text, &definition, err));
+    TRY(describe(defining->place, &table, err));
+    TRY(restamp(defining->place, table, defining->text, defining->stamp, defining->edits, err));
+    struct request request = {defining->place, table, definition, defining->text, defining->edits, defining->source, false};
+    return change_undisturbed(&request, err);
 }
 
 int document_stamp(const struct place *place, struct value item, const struct stamp *stamp,

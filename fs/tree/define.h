@@ -5,10 +5,17 @@
 
 /* Says whether define would accept `text`. */
 int define_check(const struct place *place, struct slice text, struct error *err);
-/* Gives the table this definition. `stamp` holds changes to the file's mode, owner and time, and
- * receives the result. `edits`, which may be NULL, go in with it. */
-int define(const struct place *place, struct slice text, struct stamp *stamp, struct edits *edits,
-           struct error *err);
+
+struct defining {
+    const struct place *place;
+    struct slice text;
+    struct stamp *stamp; /* changes to the file's mode, owner and time; receives the result */
+    struct edits *edits; /* these go in with it */
+    uint64_t source;     /* the side file that is becoming the definition, or 0 */
+};
+
+/* Gives the table a definition. */
+int define(const struct defining *defining, struct error *err);
 
 /* Changes the mode, owner or time of the document at `place`: a definition, or else `item`. */
 int document_stamp(const struct place *place, struct value item, const struct stamp *stamp,

@@ -118,6 +118,15 @@ int folder_touch(struct edits *edits, const struct folder *folder, unsigned flag
     return OK;
 }
 
+void folder_touch_root(struct db *db) {
+    AUTO_FOLDER root = {0};
+    AUTO_EDITS edits = {0};
+    struct error ignored;
+    folder_of_table(&root, db, NULL);
+    if (folder_touch(&edits, &root, 0, &ignored) == OK)
+        edits_apply(db, &edits, &ignored);
+}
+
 static int touch_removing(struct edits *edits, const struct folder *folder, struct value hash,
                           struct error *err) {
     struct facts facts;

@@ -43,6 +43,8 @@ int folder_touch(struct edits *edits, const struct folder *folder, unsigned flag
 /* Touches the folder that the item or side entry at `place` is about to leave. A partition that
  * this empties is kept. May wait. */
 int folder_touch_leaving(struct edits *edits, const struct place *place, struct error *err);
+/* Touches the root after a change to its tables, which stands even if this fails. May wait. */
+void folder_touch_root(struct db *db);
 
 /* ERR_NOT_FOUND if there is no such side entry. */
 int folder_find(const struct folder *folder, struct slice name, struct side_entry *entry,

@@ -85,6 +85,7 @@ int handle_flush(struct call *call, struct handle *handle, bool sync, struct err
 void handle_release(struct call *call, struct handle *handle) {
     struct tree *tree = handle->tree;
     struct node *node = handle->node;
+    call->pid = handle->opener;
     /* Out of sight first, and then behind any call that has reached it through its node. */
     handle->closing = true;
     list_remove(&handle->in_node);
@@ -103,7 +104,7 @@ void handle_release(struct call *call, struct handle *handle) {
 void handles_release_all(struct tree *tree) {
     for (struct link *first; (first = list_first(&tree->handles));) {
         struct handle *handle = CONTAINER_OF(first, struct handle, in_tree);
-        struct call call = {.tree = tree, .pid = handle->opener};
+        struct call call = {.tree = tree};
         handle_release(&call, handle);
     }
 }

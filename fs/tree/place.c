@@ -4,6 +4,21 @@ int place_missing(struct error *err) {
     return FAIL(err, ERR_NOT_FOUND, "no such file or directory");
 }
 
+int place_taken(struct error *err) {
+    return FAIL(err, ERR_IN_USE, "the name is taken");
+}
+
+struct slice place_text(const struct place *place, const struct row *row, struct buf *storage) {
+    return row->item.type ? path_row_text(&place->path, row, storage) : row->text;
+}
+
+int path_enter_top(struct db *db, const struct table *table, struct slice name, struct path *path,
+                   struct error *err) {
+    if (table)
+        *path = (struct path){.kind = PATH_TABLE, .table = table_retain((struct table *)table)};
+    return path_enter(db, path, name, err);
+}
+
 struct slice names_take(struct slice *names) {
     const char *slash = memchr(names->data, '/', names->size);
     struct slice first = {names->data, slash ? (size_t)(slash - names->data) : names->size};
@@ -130,6 +145,13 @@ uint64_t place_inode(const struct place *place) {
     if (place->path.kind == PATH_ENTRY && place->path.key.size)
         return place_item_inode(place, buf_slice(&place->path.key));
     return fold_path(1, buf_slice(&place->text));
+}
+
+uint64_t place_parent_inode(const struct place *place) {
+    struct slice names = buf_slice(&place->text);
+    while (names.size && names.data[--names.size] != '/')
+        continue;
+    return fold_path(1, names);
 }
 
 uint64_t place_child_inode(const struct place *place, struct slice name) {

@@ -33,8 +33,20 @@ static inline struct place place_take(struct place *from) {
 /* Takes the first name, and the slash after it, off names joined by "/". */
 struct slice names_take(struct slice *names);
 
-/* The error for a place with nothing at it. */
+/* The path of `name` at the top of `table`, or in the root if that is NULL. May wait. */
+int path_enter_top(struct db *db, const struct table *table, struct slice name, struct path *path,
+                   struct error *err);
+
+/* The errors for a place with nothing at it, and with something. */
 int place_missing(struct error *err);
+int place_taken(struct error *err);
+
+static inline bool place_holds_document(const struct place *place) {
+    return place->path.kind == PATH_ENTRY || place->path.kind == PATH_DEFINITION;
+}
+
+/* The file of the document `row` at `place`; it may be built in `storage`. */
+struct slice place_text(const struct place *place, const struct row *row, struct buf *storage);
 bool place_read_only(const struct place *place);
 /* ERR_READ_ONLY, with the reason, if it is. */
 int place_check_writable(const struct place *place, struct error *err);
@@ -45,8 +57,9 @@ bool place_takes_side(const struct place *place);
  * gives that of the item with the body `key` in or at `place`. */
 uint64_t place_item_inode(const struct place *place, struct slice key);
 uint64_t item_inode(const struct table *table, struct slice key);
-/* That of the place itself, or of `name` in it. */
+/* That of the place itself, of the directory above it, or of `name` in it. */
 uint64_t place_inode(const struct place *place);
+uint64_t place_parent_inode(const struct place *place);
 uint64_t place_child_inode(const struct place *place, struct slice name);
 /* That of a side file or directory in the database of `place`. */
 uint64_t side_inode(const struct place *place, uint64_t id);

@@ -52,6 +52,11 @@ int saving_add_item(struct saving *saving, const struct place *place, struct val
     return OK;
 }
 
+void saving_set_text(struct saving *saving, struct slice text) {
+    if (!saving->storage.size)
+        saving->actions[0].text = text;
+}
+
 int saving_add_update(struct saving *saving, const struct place *place, struct slice line,
                       struct error *err) {
     if (!place->path.key.size)
@@ -138,7 +143,7 @@ static int save_plainly(const struct place *place, struct action *action, struct
     return db_write(place->db, &write, err);
 }
 
-int save_again(const struct place *place, struct held_row *row, struct error *err) {
+static int put_back(const struct place *place, struct held_row *row, struct error *err) {
     AUTO_BUF key = {0};
     item_add_key(&key, place->path.table->definition, NULL, row->row.item);
     TRY(buf_status(&key, err));
@@ -153,6 +158,16 @@ int save_again(const struct place *place, struct held_row *row, struct error *er
                             .stamp = row->row.stamp};
     TRY(save_plainly(place, &action, err));
     return held_row_set(row, &action.new.row, err);
+}
+
+bool save_again(const struct call *call, const struct place *place, struct held_row *row) {
+    struct error err;
+    int status = put_back(place, row, &err);
+    if (status && status != ERR_CONDITION) {
+        error_prefix(&err, "the removed item could not be put back: ");
+        refusals_add(&call->tree->refusals, call->pid, buf_slice(&place->text), &err);
+    }
+    return status == OK;
 }
 
 int save_stamp(const struct place *place, struct value key, const struct stamp *stamp,

@@ -31,6 +31,8 @@ int saving_add_item(struct saving *saving, const struct place *place, struct val
 int saving_add_update(struct saving *saving, const struct place *place, struct slice line,
                       struct error *err);
 int saving_add_removal(struct saving *saving, const struct place *place, struct error *err);
+/* The file that the target's item was read from. It is kept unless the item had to gain keys. */
+void saving_set_text(struct saving *saving, struct slice text);
 
 /* These may wait. `source` may be set to a side file's place too: its directory is then touched. */
 int saving_prepare(struct saving *saving, struct error *err);
@@ -40,8 +42,9 @@ int saving_commit(struct saving *saving, struct error *err); /* prepares, if tha
  * line that has no newline too. `stamp` is for an item that this creates, or NULL. */
 int save_lines(const struct place *place, struct slice *lines, bool last, const struct stamp *stamp,
                struct error *err);
-/* Puts a removed item back as it was, unless there is another. `row` receives what is stored. */
-int save_again(const struct place *place, struct held_row *row, struct error *err);
+/* Puts a removed item back as it was, unless there is another, and says whether it did. `row`
+ * receives what is stored. A failure goes to .errors. */
+bool save_again(const struct call *call, const struct place *place, struct held_row *row);
 /* Changes the mode, owner or time of the item with that key. */
 int save_stamp(const struct place *place, struct value key, const struct stamp *stamp,
                struct error *err);

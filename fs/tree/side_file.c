@@ -39,7 +39,6 @@ static void set_table(struct side_file *file, const struct table *table) {
     file->ref.table = file->table = table ? table_retain((struct table *)table) : NULL;
 }
 
-/* Times go by name, since tools replace a file as often as they rewrite it. */
 static int acquire(const struct side_ref *side, struct slice name, struct side_file **result,
                    struct error *err) {
     struct side_file *file = find_open(side);
@@ -49,7 +48,7 @@ static int acquire(const struct side_ref *side, struct slice name, struct side_f
         file = calloc(1, sizeof(*file));
         if (!file)
             return FAIL_NO_MEMORY(err);
-        *file = (struct side_file){.ref = *side, .facts = facts, .time_key = hash_bytes(0, name)};
+        *file = (struct side_file){.ref = *side, .facts = facts, .time_key = side_time_key(name)};
         set_table(file, side->table);
         hash_insert(&side->tree->side_files, &file->link, side->id);
     }
@@ -300,4 +299,12 @@ int side_check_depth(const struct path *path, struct error *err) {
     error_set(err, ERR_VALIDATION, "this table has a sort key, so its items lie one level deeper");
     error_hint(err, "Write to TABLE/HASH/SORT.json.");
     return ERR_VALIDATION;
+}
+
+int side_check_name(const struct place *place, bool directory, struct error *err) {
+    if (place_holds_document(place))
+        return FAIL(err, ERR_VALIDATION, "this is the name of a file, which no directory can have");
+    if (!place_takes_side(place) || (directory && place->path.scan))
+        return FAIL(err, ERR_FORBIDDEN, "nothing can be stored under this name here");
+    return directory ? OK : side_check_depth(&place->path, err);
 }

@@ -38,3 +38,10 @@ int side_open(struct call *call, const struct place *place, struct node *node, u
 
 /* ERR_VALIDATION if a regular file at `path`, which is no entry, was surely meant as an item. */
 int side_check_depth(const struct path *path, struct error *err);
+/* Whether a new side file or directory may have the last name of `place`. */
+int side_check_name(const struct place *place, bool directory, struct error *err);
+
+/* Times go by name, since tools replace a file as often as they rewrite it. See times.h. */
+static inline uint64_t side_time_key(struct slice name) {
+    return hash_bytes(0, name);
+}

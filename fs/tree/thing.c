@@ -67,7 +67,11 @@ int thing_of_definition(struct thing *thing, const struct place *place, uint64_t
     thing->kind = NODE_DOCUMENT;
     thing->revision = row.revision;
     thing->attributes = attributes_of(place->tree, S_IFREG, &row.stamp, inode, row.text_size);
-    return held_row_set(&thing->held, &row, err);
+    buf_clear(&thing->held.storage);
+    buf_add_slice(&thing->held.storage, row.text);
+    thing->held.row = row;
+    thing->held.row.text = buf_slice(&thing->held.storage);
+    return buf_status(&thing->held.storage, err);
 }
 
 static void directory_of(struct thing *thing, const struct place *place, const struct table *table,

@@ -62,7 +62,7 @@ static int accept_item(struct writer *writer, struct error *err) {
         action->expect = EXPECT_ABSENT;
     action->seen = &writer->seen.row;
     action->predecessor = writer->removed.row.item;
-    action->text = text_of(writer);
+    saving_set_text(saving, text_of(writer));
     action->want_images = true;
     saving->creates = !writer->exists;
     /* The item is held as parsed, with its keys, as it was and as it will be. */
@@ -93,7 +93,7 @@ static struct stamp stamp_for_commit(const struct writer *writer) {
 
 static int commit_item(struct writer *writer, struct error *err) {
     struct action *action = &writer->saving.actions[0];
-    action->text = text_of(writer);
+    saving_set_text(&writer->saving, text_of(writer));
     action->stamp = stamp_for_commit(writer);
     TRY(saving_commit(&writer->saving, err));
     writer->settled = action->condition || db_traits(writer->place.db)->shared ||
@@ -118,7 +118,10 @@ static int commit(struct writer *writer, struct error *err) {
     int status;
     if (is_definition(writer)) {
         writer->seen.row.stamp = stamp_for_commit(writer);
-        status = define(&writer->place, text_of(writer), &writer->seen.row.stamp, NULL, err);
+        AUTO_EDITS edits = {0};
+        status = define(
+            &(struct defining){&writer->place, text_of(writer), &writer->seen.row.stamp, &edits, 0},
+            err);
     } else {
         status = commit_item(writer, err);
     }
@@ -161,15 +164,9 @@ static int run_lines(struct writer *writer, bool last, struct error *err) {
 /* ---- Refusals ---- */
 
 static void restore_removed(struct call *call, struct writer *writer) {
-    struct error err;
-    if (!writer->removed.row.item.type)
-        return;
-    if (save_again(&writer->place, &writer->removed, &err) == OK) {
+    if (writer->removed.row.item.type && save_again(call, &writer->place, &writer->removed)) {
         take_row(&writer->seen, &writer->removed);
         writer->exists = true;
-    } else if (err.status != ERR_CONDITION) {
-        error_prefix(&err, "the removed item could not be put back: ");
-        call_refused(call, writer->handle.node, NULL, &err);
     }
     held_row_free(&writer->removed);
 }
@@ -370,8 +367,7 @@ static int load(struct writer *writer, int flags, struct error *err) {
     if ((flags & O_TRUNC) || takes_requests(writer))
         return OK;
     AUTO_BUF rendered = {0};
-    struct slice text =
-        row->item.type ? path_row_text(&writer->place.path, row, &rendered) : row->text;
+    struct slice text = place_text(&writer->place, row, &rendered);
     TRY(buf_status(&rendered, err));
     if ((flags & O_ACCMODE) != O_WRONLY)
         times_note_read(writer->handle.tree, writer->handle.inode, row->stamp.time);

@@ -1,0 +1,329 @@
+/* An answer can fail only once the connection has gone, and then the whole tree is freed. So no
+ * node or handle is taken back here. What is left out is ENOSYS, which the kernel remembers: for
+ * extended attributes, that saves a request on every write. */
+#include "fs/fuse/operations.h"
+
+#include <errno.h>
+
+#include "fs/fuse/request.h"
+#include "fs/path/name.h"
+
+/* A close's RELEASE must not queue behind other work while later calls overtake it. */
+enum { BACKGROUND_REQUESTS = 16384 };
+
+static void on_init(void *context, struct fuse_conn_info *connection) {
+    (void)context;
+    connection->want |= connection->capable & (FUSE_CAP_ATOMIC_O_TRUNC | FUSE_CAP_PARALLEL_DIROPS);
+    connection->want &= ~(unsigned)(FUSE_CAP_AUTO_INVAL_DATA | FUSE_CAP_READDIRPLUS_AUTO |
+                                    FUSE_CAP_ASYNC_DIO | FUSE_CAP_SPLICE_READ);
+    connection->max_background = BACKGROUND_REQUESTS;
+    connection->congestion_threshold = BACKGROUND_REQUESTS;
+}
+
+/* ---- Names ---- */
+
+static void on_lookup(fuse_req_t fuse, fuse_ino_t parent, const char *name) {
+    struct request request;
+    struct entry entry;
+    request_begin(&request, fuse, parent, name);
+    int status = tree_lookup(&request.call, request.node, name, &entry, &request.err);
+    request_finish_entry(&request, status, &entry);
+}
+
+static void on_forget_many(fuse_req_t fuse, size_t count, struct fuse_forget_data *forgets) {
+    const struct session *session = fuse_req_userdata(fuse);
+    for (size_t i = 0; i < count; i++)
+        tree_forget(session->tree, session_node(session, forgets[i].ino), forgets[i].nlookup);
+    fuse_reply_none(fuse);
+}
+
+static void on_forget(fuse_req_t fuse, fuse_ino_t node, uint64_t count) {
+    on_forget_many(fuse, 1, &(struct fuse_forget_data){node, count});
+}
+
+static void on_mkdir(fuse_req_t fuse, fuse_ino_t parent, const char *name, mode_t mode) {
+    struct request request;
+    struct entry entry;
+    request_begin(&request, fuse, parent, name);
+    request.creates = true;
+    int status = tree_make_directory(&request.call, request.node, name, mode, &entry, &request.err);
+    request_finish_entry(&request, status, &entry);
+}
+
+static void on_unlink(fuse_req_t fuse, fuse_ino_t parent, const char *name) {
+    struct request request;
+    request_begin(&request, fuse, parent, name);
+    request_finish(&request, tree_unlink(&request.call, request.node, name, &request.err));
+}
+
+static void on_rmdir(fuse_req_t fuse, fuse_ino_t parent, const char *name) {
+    struct request request;
+    request_begin(&request, fuse, parent, name);
+    request_finish(&request, tree_remove_directory(&request.call, request.node, name, &request.err));
+}
+
+static void on_rename(fuse_req_t fuse, fuse_ino_t parent, const char *name, fuse_ino_t new_parent,
+                      const char *new_name, unsigned flags) {
+    struct request request;
+    request_begin(&request, fuse, new_parent, new_name);
+    struct renaming renaming = {session_node(request.session, parent), request.node, name, new_name,
+                                flags & RENAME_NOREPLACE};
+    request.call.locked[1] = renaming.from_parent;
+    request.creates = true;
+    int status = flags & ~(unsigned)RENAME_NOREPLACE
+                     ? FAIL(&request.err, ERR_VALIDATION, "two names cannot be exchanged")
+                     : tree_rename(&request.call, &renaming, &request.err);
+    request_finish(&request, status);
+}
+
+static void refuse_kind(fuse_req_t fuse, fuse_ino_t parent, const char *name, const char *kind) {
+    struct request request;
+    request_begin(&request, fuse, parent, name);
+    request_finish(&request, FAIL(&request.err, ERR_FORBIDDEN, "ddbfs cannot hold %s", kind));
+}
+
+static void on_mknod(fuse_req_t fuse, fuse_ino_t parent, const char *name, mode_t mode,
+                     dev_t device) {
+    (void)mode, (void)device;
+    refuse_kind(fuse, parent, name, "devices, pipes or sockets");
+}
+
+static void on_symlink(fuse_req_t fuse, const char *target, fuse_ino_t parent, const char *name) {
+    (void)target;
+    refuse_kind(fuse, parent, name, "symbolic links");
+}
+
+static void on_link(fuse_req_t fuse, fuse_ino_t node, fuse_ino_t parent, const char *name) {
+    (void)node;
+    refuse_kind(fuse, parent, name, "hard links");
+}
+
+/* ---- Attributes ---- */
+
+static void finish_attributes(struct request *request, int status, const struct entry *entry) {
+    if (request_succeeded(request, status))
+        fuse_reply_attr(request->fuse, &entry->attributes, (double)entry->attribute_time / SECONDS);
+}
+
+static void on_getattr(fuse_req_t fuse, fuse_ino_t node, struct fuse_file_info *file) {
+    (void)file;
+    struct request request;
+    struct entry entry;
+    request_begin(&request, fuse, node, NULL);
+    int status = tree_attributes(&request.call, request.node, &entry, &request.err);
+    finish_attributes(&request, status, &entry);
+}
+
+static struct setting setting_of(const struct stat *to, int which,
+                                 const struct fuse_file_info *file) {
+    bool touch = which & FUSE_SET_ATTR_MTIME_NOW;
+    unsigned fields = (which & FUSE_SET_ATTR_MODE ? STAMP_MODE : 0) |
+                      (which & FUSE_SET_ATTR_UID ? STAMP_UID : 0) |
+                      (which & FUSE_SET_ATTR_GID ? STAMP_GID : 0) |
+                      (which & FUSE_SET_ATTR_MTIME && !touch ? STAMP_TIME : 0);
+    return (struct setting){{fields, to->st_mode & ALLPERMS, to->st_uid, to->st_gid, to->st_mtim},
+                            touch,
+                            which & FUSE_SET_ATTR_SIZE,
+                            (uint64_t)to->st_size,
+                            file ? handle_in(file) : NULL};
+}
+
+static void on_setattr(fuse_req_t fuse, fuse_ino_t node, struct stat *to, int which,
+                       struct fuse_file_info *file) {
+    struct request request;
+    struct entry entry;
+    struct setting setting = setting_of(to, which, file);
+    request_begin(&request, fuse, node, NULL);
+    int status = tree_set_attributes(&request.call, request.node, &setting, &entry, &request.err);
+    finish_attributes(&request, status, &entry);
+}
+
+static void on_access(fuse_req_t fuse, fuse_ino_t node, int mask) {
+    struct request request;
+    request_begin(&request, fuse, node, NULL);
+    request_finish(&request, tree_access(&request.call, request.node, mask, &request.err));
+}
+
+static void on_statfs(fuse_req_t fuse, fuse_ino_t node) {
+    struct request request;
+    struct statvfs space = {0};
+    request_begin(&request, fuse, node, NULL);
+    if (!request_succeeded(&request, db_space(request.session->db, &space, &request.err)))
+        return;
+    space.f_namemax = NAME_LIMIT;
+    fuse_reply_statfs(fuse, &space);
+}
+
+/* ---- Open files ---- */
+
+static struct fuse_file_info *describe(struct fuse_file_info *file, const struct opened *opened) {
+    file->fh = (uintptr_t)opened->handle;
+    file->direct_io = opened->direct;
+    file->keep_cache = opened->keep_cache;
+    file->noflush = opened->no_flush;
+    file->nonseekable = opened->no_seek;
+    return file;
+}
+
+static void on_open(fuse_req_t fuse, fuse_ino_t node, struct fuse_file_info *file) {
+    struct request request;
+    struct opened opened;
+    request_begin(&request, fuse, node, NULL);
+    int status = tree_open(&request.call, request.node, file->flags, &opened, &request.err);
+    if (request_succeeded(&request, status))
+        fuse_reply_open(fuse, describe(file, &opened));
+}
+
+static void on_create(fuse_req_t fuse, fuse_ino_t parent, const char *name, mode_t mode,
+                      struct fuse_file_info *file) {
+    struct request request;
+    struct entry entry;
+    struct opened opened;
+    request_begin(&request, fuse, parent, name);
+    request.creates = true;
+    if (!request_succeeded(&request, tree_create(&request.call, request.node, name, mode,
+                                                 file->flags, &entry, &opened, &request.err)))
+        return;
+    struct fuse_entry_param answer = entry_answer(request.session, &entry);
+    fuse_reply_create(fuse, &answer, describe(file, &opened));
+}
+
+static void on_read(fuse_req_t fuse, fuse_ino_t node, size_t size, off_t offset,
+                    struct fuse_file_info *file) {
+    struct request request;
+    struct slice bytes;
+    request_begin(&request, fuse, node, NULL);
+    if (request_succeeded(&request, handle_read(&request.call, handle_in(file), (uint64_t)offset,
+                                                size, &bytes, &request.err)))
+        fuse_reply_buf(fuse, bytes.data, bytes.size);
+}
+
+static void on_write(fuse_req_t fuse, fuse_ino_t node, const char *data, size_t size, off_t offset,
+                     struct fuse_file_info *file) {
+    struct request request;
+    request_begin(&request, fuse, node, NULL);
+    request.creates = true;
+    if (request_succeeded(&request, handle_write(&request.call, handle_in(file), (uint64_t)offset,
+                                                 (struct slice){data, size}, &request.err)))
+        fuse_reply_write(fuse, size);
+}
+
+static void flush(fuse_req_t fuse, fuse_ino_t node, const struct fuse_file_info *file, bool sync) {
+    struct request request;
+    request_begin(&request, fuse, node, NULL);
+    request.creates = true;
+    request_finish(&request, handle_flush(&request.call, handle_in(file), sync, &request.err));
+}
+
+static void on_flush(fuse_req_t fuse, fuse_ino_t node, struct fuse_file_info *file) {
+    flush(fuse, node, file, false);
+}
+
+static void on_fsync(fuse_req_t fuse, fuse_ino_t node, int data_only, struct fuse_file_info *file) {
+    (void)data_only;
+    flush(fuse, node, file, true);
+}
+
+static void on_flock(fuse_req_t fuse, fuse_ino_t node, struct fuse_file_info *file, int operation) {
+    struct request request;
+    request_begin(&request, fuse, node, NULL);
+    int status = handle_lock(handle_in(file), operation, &request.err);
+    if (request_succeeded(&request, status == ERR_BUSY ? OK : status))
+        fuse_reply_err(fuse, status ? EWOULDBLOCK : 0);
+}
+
+static void on_release(fuse_req_t fuse, fuse_ino_t node, struct fuse_file_info *file) {
+    struct request request;
+    request_begin(&request, fuse, node, NULL);
+    handle_release(&request.call, handle_in(file));
+    request_finish(&request, OK);
+}
+
+/* ---- Open directories ---- */
+
+static void on_opendir(fuse_req_t fuse, fuse_ino_t node, struct fuse_file_info *file) {
+    struct request request;
+    struct opened opened;
+    request_begin(&request, fuse, node, NULL);
+    int status = tree_open_directory(&request.call, request.node, &opened, &request.err);
+    if (request_succeeded(&request, status))
+        fuse_reply_open(fuse, describe(file, &opened));
+}
+
+struct page {
+    struct request request;
+    struct listing_sink sink;
+    char *bytes;
+    size_t used;
+};
+
+static void add_to_page(void *context, const char *name, const struct entry *entry, uint64_t next) {
+    struct page *page = context;
+    fuse_req_t fuse = page->request.fuse;
+    char *end = page->bytes + page->used;
+    size_t room = page->sink.room - page->used;
+    if (page->sink.wants_nodes) {
+        struct fuse_entry_param answer = entry_answer(page->request.session, entry);
+        page->used += fuse_add_direntry_plus(fuse, end, room, name, &answer, (off_t)next);
+    } else {
+        page->used += fuse_add_direntry(fuse, end, room, name, &entry->attributes, (off_t)next);
+    }
+}
+
+static void list(fuse_req_t fuse, fuse_ino_t node, size_t size, off_t offset,
+                 const struct fuse_file_info *file, bool plus) {
+    /* Entries are padded to 8 bytes, so one with a short name bounds what any takes besides. */
+    size_t overhead = plus ? fuse_add_direntry_plus(fuse, NULL, 0, ".", NULL, 0)
+                           : fuse_add_direntry(fuse, NULL, 0, ".", NULL, 0);
+    AUTO_FREE char *bytes = malloc(size);
+    struct page page = {.sink = {&page, size, overhead, plus, add_to_page}, .bytes = bytes};
+    struct request *request = &page.request;
+    request_begin(request, fuse, node, NULL);
+    request->call.locked[0] = request->node;
+    int status = bytes ? tree_list(&request->call, handle_in(file), (uint64_t)offset, &page.sink,
+                                   &request->err)
+                       : FAIL_NO_MEMORY(&request->err);
+    if (request_succeeded(request, status))
+        fuse_reply_buf(fuse, bytes, page.used);
+}
+
+static void on_readdir(fuse_req_t fuse, fuse_ino_t node, size_t size, off_t offset,
+                       struct fuse_file_info *file) {
+    list(fuse, node, size, offset, file, false);
+}
+
+static void on_readdirplus(fuse_req_t fuse, fuse_ino_t node, size_t size, off_t offset,
+                           struct fuse_file_info *file) {
+    list(fuse, node, size, offset, file, true);
+}
+
+const struct fuse_lowlevel_ops operations = {
+    .init = on_init,
+    .lookup = on_lookup,
+    .forget = on_forget,
+    .forget_multi = on_forget_many,
+    .mkdir = on_mkdir,
+    .unlink = on_unlink,
+    .rmdir = on_rmdir,
+    .rename = on_rename,
+    .mknod = on_mknod,
+    .symlink = on_symlink,
+    .link = on_link,
+    .getattr = on_getattr,
+    .setattr = on_setattr,
+    .access = on_access,
+    .statfs = on_statfs,
+    .open = on_open,
+    .create = on_create,
+    .read = on_read,
+    .write = on_write,
+    .flush = on_flush,
+    .fsync = on_fsync,
+    .flock = on_flock,
+    .release = on_release,
+    .opendir = on_opendir,
+    .readdir = on_readdir,
+    .readdirplus = on_readdirplus,
+    .fsyncdir = on_fsync,
+    .releasedir = on_release,
+};

@@ -1,0 +1,107 @@
+#include "fs/fuse/request.h"
+
+#include <errno.h>
+
+static int errno_of(enum status status) {
+    switch (status) {
+    case OK:
+        return 0;
+    case ERR_VALIDATION:
+    case ERR_SERIALIZATION:
+    case ERR_UNKNOWN_OPERATION:
+    case ERR_IDEMPOTENCY:
+        return EINVAL;
+    case ERR_TOO_LARGE:
+        return EFBIG;
+    case ERR_CONDITION:
+    case ERR_TRANSACTION_CANCELED:
+    case ERR_CONFLICT:
+        return ECANCELED;
+    case ERR_NOT_FOUND:
+        return ENOENT;
+    case ERR_IN_USE:
+        return EEXIST;
+    case ERR_NOT_EMPTY:
+        return ENOTEMPTY;
+    case ERR_IS_DIRECTORY:
+        return EISDIR;
+    case ERR_NOT_DIRECTORY:
+        return ENOTDIR;
+    case ERR_NAME_TOO_LONG:
+        return ENAMETOOLONG;
+    case ERR_BUSY:
+        return EBUSY;
+    case ERR_TRIMMED:
+    case ERR_EXPIRED_ITERATOR:
+        return ERANGE;
+    case ERR_LIMIT:
+        return EDQUOT;
+    case ERR_FORBIDDEN:
+        return EPERM;
+    case ERR_ACCESS:
+        return EACCES;
+    case ERR_READ_ONLY:
+        return EROFS;
+    case ERR_NO_SPACE:
+        return ENOSPC;
+    case ERR_NO_MEMORY:
+        return ENOMEM;
+    case ERR_INTERRUPTED:
+        return EINTR;
+    case ERR_STALE:
+        return ESTALE;
+    case ERR_THROTTLED: /* the mount waits for capacity, so only a service gives up */
+    case ERR_CORRUPT:
+    case ERR_IO:
+        break;
+    }
+    return EIO;
+}
+
+static void interrupt(fuse_req_t fuse, void *task) {
+    (void)fuse;
+    task_interrupt(task);
+}
+
+void request_begin(struct request *request, fuse_req_t fuse, fuse_ino_t node, const char *name) {
+    const struct session *session = fuse_req_userdata(fuse);
+    const struct fuse_ctx *caller = fuse_req_ctx(fuse);
+    request->fuse = fuse;
+    request->session = session;
+    request->node = session_node(session, node);
+    request->name = name;
+    request->creates = false;
+    request->call = (struct call){session->tree, caller->pid, caller->uid, caller->gid,
+                                  .locked = {name ? request->node : NULL}};
+    call_begin(&request->call);
+    fuse_req_interrupt_func(fuse, interrupt, request->call.task);
+}
+
+bool request_succeeded(struct request *request, int status) {
+    call_end(&request->call);
+    if (!status)
+        return true;
+    if (status != ERR_NOT_FOUND || request->creates)
+        call_refused(&request->call, request->node, request->name, &request->err);
+    fuse_reply_err(request->fuse, errno_of((enum status)status));
+    return false;
+}
+
+void request_finish(struct request *request, int status) {
+    if (request_succeeded(request, status))
+        fuse_reply_err(request->fuse, 0);
+}
+
+struct fuse_entry_param entry_answer(const struct session *session, const struct entry *entry) {
+    return (struct fuse_entry_param){.ino = session_number(session, entry->node),
+                                     .attr = entry->attributes,
+                                     .attr_timeout = (double)entry->attribute_time / SECONDS,
+                                     .entry_timeout = (double)entry->name_time / SECONDS};
+}
+
+void request_finish_entry(struct request *request, int status, const struct entry *entry) {
+    if (!request_succeeded(request, status))
+        return;
+    struct fuse_entry_param answer = entry_answer(request->session, entry);
+    fuse_reply_entry(request->fuse, &answer);
+}

@@ -1,0 +1,40 @@
+/* A connection to the kernel. Each request that comes over it runs as a task. */
+#pragma once
+
+#include <fuse_lowlevel.h>
+
+#include "fs/tree/tree.h"
+
+struct session {
+    /* Set by the caller. `tree` is needed from session_start on. */
+    struct tree *tree;
+    struct db *db;
+    void (*ended)(void *context); /* called from the loop, once the kernel has let go */
+    void *context;
+
+    struct fuse_session *fuse;
+    struct fuse_buf received;
+    struct watch watch;
+    struct timer retry;
+    bool mounted;
+};
+
+/* `arguments` are libfuse's. */
+int session_mount(struct session *session, struct fuse_args *arguments, const char *directory,
+                  struct error *err);
+struct kernel session_kernel(struct session *session);
+int session_start(struct session *session, struct error *err);
+/* Takes no more requests. Those under way can still be answered. */
+void session_stop(struct session *session);
+/* Unmounts, if that is still to do. */
+void session_free(struct session *session);
+
+/* The kernel knows a node by its address, and the root by a fixed number. */
+static inline fuse_ino_t session_number(const struct session *session, const struct node *node) {
+    return node == tree_root(session->tree) ? FUSE_ROOT_ID : (uintptr_t)node;
+}
+
+static inline struct node *session_node(const struct session *session, fuse_ino_t number) {
+    /* NOLINTNEXTLINE(performance-no-int-to-ptr) */
+    return number == FUSE_ROOT_ID ? tree_root(session->tree) : (struct node *)(uintptr_t)number;
+}

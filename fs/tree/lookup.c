@@ -1,0 +1,47 @@
+/* Finding a name. */
+#include "fs/tree/cache.h"
+#include "fs/tree/shadow.h"
+#include "fs/tree/writer.h"
+#include "fs/virtual/virtual.h"
+
+/* The kernel runs one write at a time on a node, and a request may take long. */
+static bool takes_requests(const struct place *place) {
+    return place->path.kind == PATH_VIRTUAL && virtual_traits(&place->path).writable;
+}
+
+static int look_up(struct call *call, struct node *parent, const char *name, struct entry *entry,
+                   struct error *err) {
+    AUTO_PLACE place = {0};
+    AUTO_THING thing = {0};
+    TRY(place_find(call->tree, parent, name, &place, err));
+    struct handle *own = writer_find(call, &place, WRITER_OWN | WRITER_NEW);
+    if (own) {
+        *entry = (struct entry){.node = own->node};
+        TRY(own->kind->attributes(own, &entry->attributes, err));
+        own->node->holds++;
+        return OK;
+    }
+    TRY(thing_find(call, &place, BILL_FREE, &thing, err));
+    if (thing.kind == NODE_DOCUMENT ? cache_retrying(call, parent, slice_of(name))
+                                    : takes_requests(&place))
+        return cache_private_entry(&place, parent, &thing, entry, err);
+    return cache_entry(&place, parent, slice_of(name), &thing, entry, err);
+}
+
+static int look_up_displaced(struct call *call, struct node *parent, const char *name,
+                             struct entry *entry, struct error *err) {
+    AUTO_PLACE directory = {0};
+    TRY(place_find(call->tree, parent, NULL, &directory, err));
+    TRY(shadows_lift(&directory, err));
+    return look_up(call, parent, name, entry, err);
+}
+
+int tree_lookup(struct call *call, struct node *parent, const char *name, struct entry *entry,
+                struct error *err) {
+    int status = look_up(call, parent, name, entry, err);
+    if (status == ERR_NOT_FOUND && slice_ends(slice_of(name), SLICE("~")))
+        status = look_up_displaced(call, parent, name, entry, err);
+    if (status)
+        cache_end_retry(call);
+    return status;
+}

@@ -1,0 +1,314 @@
+/* What rename(2) means. The kernel gives the source's node the new name, whatever that name is. */
+#include "fs/tree/cache.h"
+#include "fs/tree/define.h"
+#include "fs/tree/remove.h"
+#include "fs/tree/removed.h"
+#include "fs/tree/saving.h"
+#include "fs/tree/side_move.h"
+#include "fs/tree/writer.h"
+
+struct move {
+    struct call *call;
+    struct place from, to;
+    struct thing source, target;
+    bool replaces, no_replace;
+};
+
+static void move_free(struct move *move) {
+    thing_free(&move->source);
+    thing_free(&move->target);
+    place_free(&move->from);
+    place_free(&move->to);
+}
+
+static int forbid(struct error *err, const char *reason) {
+    return FAIL(err, ERR_FORBIDDEN, "%s", reason);
+}
+
+static struct side_ref source_side(const struct move *move) {
+    return side_at(&move->from, move->source.side.id);
+}
+
+/* ---- Onto an item or a definition ---- */
+
+/* A side file's time counts only if it was set, as rsync does; otherwise the put chooses one. */
+static int read_source(const struct move *move, struct buf *text, struct stamp *stamp,
+                       struct error *err) {
+    struct side_ref side = source_side(move);
+    struct facts facts;
+    TRY(side_facts(&side, &facts, err));
+    *stamp = facts.stamp;
+    if (!(facts.flags & FACT_TIME_SET))
+        stamp->fields &= ~(unsigned)STAMP_TIME;
+    return side_read(&side, text, err);
+}
+
+static int consumed(const struct move *move) {
+    struct side_ref side = source_side(move);
+    side_discarded(&side, true);
+    return OK;
+}
+
+static int commit_put(const struct move *move, struct saving *saving, struct error *err) {
+    struct action *put = &saving->actions[0];
+    saving->creates = !move->replaces;
+    if (move->no_replace)
+        put->expect = EXPECT_ABSENT;
+    int status = saving_commit(saving, err);
+    bool taken = status && move->no_replace && put->status == ERR_CONDITION && !put->condition;
+    return taken && !put->predecessor.type ? place_taken(err) : status;
+}
+
+static int put_text(const struct move *move, struct slice text, const struct stamp *stamp,
+                    struct value predecessor, struct error *err) {
+    AUTO_BUF parsed = {0};
+    AUTO_SAVING saving = {.source = &move->from};
+    struct value item;
+    TRY(text_parse(text, ITEM_RULES, &parsed, &item, NULL, err));
+    TRY(saving_add_item(&saving, &move->to, item, err));
+    saving_set_text(&saving, text);
+    saving.actions[0].predecessor = predecessor;
+    if (move->to.path.save != SAVE_MERGE || !move->replaces)
+        saving.actions[0].stamp = *stamp;
+    TRY(remove_side(&saving.edits, &move->from, &move->source.side, err));
+    return commit_put(move, &saving, err);
+}
+
+static int apply_text(const struct move *move, struct slice text, const struct stamp *stamp,
+                      struct error *err) {
+    AUTO_EDITS edits = {0};
+    TRY(save_lines(&move->to, &text, true, move->replaces ? NULL : stamp, err));
+    TRY(folder_touch_leaving(&edits, &move->from, err));
+    TRY(remove_side(&edits, &move->from, &move->source.side, err));
+    return edits_apply(move->from.db, &edits, err);
+}
+
+static int side_to_item(const struct move *move, struct error *err) {
+    AUTO_BUF text = {0};
+    AUTO_ROW removed = {0};
+    struct stamp stamp;
+    TRY(read_source(move, &text, &stamp, err));
+    if (move->to.path.save == SAVE_APPLY) {
+        TRY(apply_text(move, buf_slice(&text), &stamp, err));
+        return consumed(move);
+    }
+    if (!move->replaces)
+        TRY(removal_recall(move->call, &move->to, &removed, err));
+    int status = put_text(move, buf_slice(&text), &stamp, removed.row.item, err);
+    if (status && removed.row.item.type)
+        save_again(move->call, &move->to, &removed);
+    return status ? status : consumed(move);
+}
+
+static int side_to_definition(const struct move *move, struct error *err) {
+    AUTO_BUF text = {0};
+    AUTO_EDITS edits = {0};
+    struct stamp stamp;
+    TRY(read_source(move, &text, &stamp, err));
+    TRY(folder_touch_leaving(&edits, &move->from, err));
+    TRY(remove_side(&edits, &move->from, &move->source.side, err));
+    struct defining defining = {&move->to, buf_slice(&text), &stamp, &edits, move->source.side.id};
+    TRY(define(&defining, err));
+    definition_show(move->call, &move->to);
+    return consumed(move);
+}
+
+static int add_source_removal(const struct move *move, struct saving *saving, struct error *err) {
+    TRY(saving_add_removal(saving, &move->from, err));
+    struct action *removal = &saving->actions[saving->write.action_count - 1];
+    removal->expect = EXPECT_UNCHANGED;
+    removal->seen = &move->source.held.row;
+    return OK;
+}
+
+static int item_to_item(const struct move *move, struct error *err) {
+    const struct path *from = &move->from.path;
+    const struct path *to = &move->to.path;
+    const struct row *row = &move->source.held.row;
+    if (from->table->id == to->table->id && slice_equal(buf_slice(&from->key), buf_slice(&to->key)))
+        return OK;
+    if (!key_schema_equal(path_keys(from), path_keys(to))) {
+        error_set(err, ERR_VALIDATION, "an item can move only to a table with the same keys");
+        error_hint(err, "Copy it, and remove the original.");
+        return ERR_VALIDATION;
+    }
+    if (to->save == SAVE_APPLY)
+        return FAIL(err, ERR_VALIDATION, "an item is no update expression");
+    AUTO_BUF rekeyed = {0};
+    AUTO_SAVING saving = {0};
+    map_overlay(&rekeyed, row->item, value_in(VALUE_M, to->key.size ? &to->key : &to->place));
+    TRY(buf_status(&rekeyed, err));
+    TRY(saving_add_item(&saving, &move->to, value_in(VALUE_M, &rekeyed), err));
+    if (slice_equal(buf_slice(&rekeyed), row->item.body))
+        saving_set_text(&saving, row->text);
+    saving.actions[0].stamp = row->stamp;
+    saving.actions[0].stamp.fields &= ~(unsigned)STAMP_TIME;
+    TRY(add_source_removal(move, &saving, err));
+    return commit_put(move, &saving, err);
+}
+
+/* ---- Onto a side name ---- */
+
+static int link_target(const struct move *move, const struct side_entry *entry, struct edits *edits,
+                       struct error *err) {
+    AUTO_FOLDER folder = {0};
+    if (move->replaces)
+        TRY(remove_side(edits, &move->to, &move->target.side, err));
+    TRY(folder_above(&folder, &move->to, err));
+    folder_link(edits, &folder, move->to.path.name, entry);
+    return folder_touch(edits, &folder, 0, err);
+}
+
+static int target_replaced(const struct move *move) {
+    struct side_ref side = side_at(&move->to, move->target.side.id);
+    if (move->replaces)
+        side_discarded(&side, false);
+    return OK;
+}
+
+static int document_to_side(const struct move *move, struct error *err) {
+    const struct row *row = &move->source.held.row;
+    struct side_entry entry = {tree_new_id(move->call->tree), false};
+    struct side_ref side = side_at(&move->to, entry.id);
+    AUTO_BUF rendered = {0};
+    AUTO_SAVING saving = {0};
+    struct slice text = place_text(&move->from, row, &rendered);
+    TRY(buf_status(&rendered, err));
+    struct facts facts = {FACT_TIME_SET, row->stamp, text.size};
+    facts.stamp.fields |= STAMP_TIME;
+    side_make(&saving.edits, &side, &facts, text);
+    TRY(link_target(move, &entry, &saving.edits, err));
+    if (move->from.path.kind == PATH_DEFINITION) {
+        TRY(edits_apply(side.db, &saving.edits, err));
+        definition_hide(move->call, &move->from);
+    } else {
+        TRY(add_source_removal(move, &saving, err));
+        TRY(saving_commit(&saving, err));
+        removal_remember(move->call, &move->from, row);
+    }
+    return target_replaced(move);
+}
+
+/* The kernel checks this too, but does not know that a write step leads to the same place. */
+static bool lies_within(const struct path *inner, const struct path *outer) {
+    struct slice names = buf_slice(&inner->side);
+    return inner->table && outer->table && inner->table->id == outer->table->id &&
+           slice_equal(buf_slice(&inner->partition), buf_slice(&outer->partition)) &&
+           names.size > outer->side.size && slice_starts(names, buf_slice(&outer->side)) &&
+           names.data[outer->side.size] == '/';
+}
+
+static int side_to_side(const struct move *move, struct error *err) {
+    const struct side_entry *entry = &move->source.side;
+    if (move->replaces && move->target.side.id == entry->id)
+        return OK;
+    if (entry->directory && lies_within(&move->to.path, &move->from.path))
+        return FAIL(err, ERR_VALIDATION, "a directory cannot move into itself");
+    AUTO_EDITS edits = {0};
+    AUTO_FOLDER folder = {0};
+    CLEANUP(side_move_free) struct side_move carried = {source_side(move), move->to.path.table, {0}};
+    TRY(link_target(move, entry, &edits, err));
+    TRY(folder_touch_leaving(&edits, &move->from, err));
+    TRY(folder_above(&folder, &move->from, err));
+    folder_link(&edits, &folder, move->from.path.name, NULL);
+    TRY(side_move_plan(&carried, entry->directory, &edits, err));
+    TRY(edits_apply(move->from.db, &edits, err));
+    side_move_finish(&carried);
+    return target_replaced(move);
+}
+
+/* ---- Tables ---- */
+
+static int table_to_table(const struct move *move, struct error *err) {
+    struct db *db = move->from.db;
+    if (move->to.path.kind != PATH_TABLE || move->to.mirror)
+        return forbid(err, "a table can only get another name in the mount's root");
+    TRY(path_check_name(&move->to.path, err));
+    if (move->replaces && db_traits(db)->shared)
+        return forbid(err, "a service cannot rename a table");
+    if (move->replaces)
+        TRY(remove_table(&move->to, err));
+    TRY(db_rename_table(db, move->from.path.table, buf_slice(&move->to.path.table_name), NULL, err));
+    folder_touch_root(db);
+    return OK;
+}
+
+/* ---- Choosing ---- */
+
+static int move_directory(const struct move *move, struct error *err) {
+    enum path_kind kind = move->from.mirror ? PATH_QUERY : move->from.path.kind;
+    if (kind == PATH_TABLE)
+        return table_to_table(move, err);
+    if (kind == PATH_PARTITION) {
+        forbid(err, "a partition cannot be moved, since its name is in each of its items");
+        error_hint(err, "Make the new directory, and move the items into it.");
+        return ERR_FORBIDDEN;
+    }
+    if (!move->source.is_side)
+        return forbid(err, "a virtual directory cannot be moved");
+    if (move->to.path.kind != PATH_SIDE)
+        return forbid(err, "a side directory cannot become a table, a partition or an item");
+    TRY(side_check_name(&move->to, true, err));
+    return side_to_side(move, err);
+}
+
+static int move_file(const struct move *move, struct error *err) {
+    bool from_side = move->source.is_side;
+    if (move->source.kind == NODE_VIRTUAL)
+        return forbid(err, "a virtual file cannot be moved");
+    if (move->to.path.kind == PATH_ENTRY) {
+        TRY(saving_check_name(&move->to, err));
+        if (move->from.path.kind == PATH_DEFINITION)
+            return forbid(err, "a definition cannot become an item");
+        return from_side ? side_to_item(move, err) : item_to_item(move, err);
+    }
+    if (move->to.path.kind == PATH_DEFINITION)
+        return from_side ? side_to_definition(move, err)
+                         : forbid(err, "only a side file can become a definition; copy it instead");
+    TRY(side_check_name(&move->to, false, err));
+    return from_side ? side_to_side(move, err) : document_to_side(move, err);
+}
+
+static int survey(struct move *move, const struct renaming *renaming, struct error *err) {
+    struct call *call = move->call;
+    TRY(place_find(call->tree, renaming->from_parent, renaming->from, &move->from, err));
+    TRY(place_find(call->tree, renaming->to_parent, renaming->to, &move->to, err));
+    TRY(place_check_writable(&move->from, err));
+    TRY(place_check_writable(&move->to, err));
+    struct handle *own = writer_find(call, &move->from, WRITER_OWN);
+    if (own)
+        TRY(handle_flush(call, own, false, err));
+    enum billing billing = db_traits(move->from.db)->shared ? BILL_DELAY : BILL_FREE;
+    TRY(thing_find(call, &move->from, billing, &move->source, err));
+    TRY(thing_probe(call, &move->to, &move->target, &move->replaces, err));
+    if (!move->replaces)
+        return OK;
+    if (move->no_replace)
+        return place_taken(err);
+    bool directory = move->source.kind == NODE_DIRECTORY;
+    if (directory != (move->target.kind == NODE_DIRECTORY))
+        return FAIL(err, directory ? ERR_NOT_DIRECTORY : ERR_IS_DIRECTORY,
+                    "a file and a directory cannot replace each other");
+    return OK;
+}
+
+static void move_node(const struct move *move, const struct renaming *renaming) {
+    struct tree *tree = move->call->tree;
+    struct node *node = node_find(tree, renaming->from_parent, slice_of(renaming->from));
+    node_retire(tree, renaming->to_parent, slice_of(renaming->to));
+    if (!node)
+        return;
+    node_move(tree, node, renaming->to_parent, renaming->to);
+    if (node->kind == NODE_DOCUMENT || place_holds_document(&move->to))
+        cache_revoke(tree, node);
+}
+
+int tree_rename(struct call *call, const struct renaming *renaming, struct error *err) {
+    CLEANUP(move_free) struct move move = {.call = call, .no_replace = renaming->no_replace};
+    TRY(survey(&move, renaming, err));
+    TRY(move.source.kind == NODE_DIRECTORY ? move_directory(&move, err) : move_file(&move, err));
+    move_node(&move, renaming);
+    cache_touch_home(&move.from);
+    cache_touch_home(&move.to);
+    return OK;
+}
