@@ -30,6 +30,6 @@ subdir('tools')
 
 ddbfs = executable('ddbfs', tools_sources,
   dependencies: [fs_layer, microhttpd, csv],
-  build_by_default: false)
+  install: true)
 
 subdir('tests')

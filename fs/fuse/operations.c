@@ -59,7 +59,8 @@ static void on_unlink(fuse_req_t fuse, fuse_ino_t parent, const char *name) {
 static void on_rmdir(fuse_req_t fuse, fuse_ino_t parent, const char *name) {
     struct request request;
     request_begin(&request, fuse, parent, name);
-    request_finish(&request, tree_remove_directory(&request.call, request.node, name, &request.err));
+    request_finish(&request,
+                   tree_remove_directory(&request.call, request.node, name, &request.err));
 }
 
 static void on_rename(fuse_req_t fuse, fuse_ino_t parent, const char *name, fuse_ino_t new_parent,

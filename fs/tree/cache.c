@@ -49,8 +49,8 @@ int cache_keep(const struct place *place, struct node *node, struct thing *thing
     AUTO_BUF rendered = {0};
     struct slice text = place_text(place, &thing->held.row, &rendered);
     TRY(buf_status(&rendered, err));
-    TRY(tree_hold(place->tree, &use->cost,
-                  sizeof(*use) + thing->held.storage.size + rendered.size, err));
+    TRY(tree_hold(place->tree, &use->cost, sizeof(*use) + thing->held.storage.size + rendered.size,
+                  err));
     held_row_free(&use->held);
     buf_free(&use->rendered);
     use->kept = true;
@@ -173,7 +173,7 @@ static void drop_name(struct tree *tree, const struct node *node) {
 }
 
 static bool awaits_invalidation(const struct tree *tree) {
-    LIST_EACH(each, &tree->invalidations)
+    LIST_EACH (each, &tree->invalidations)
         if (CONTAINER_OF(each, struct invalidation, link)->awaited_by == task_current())
             return true;
     return false;

@@ -31,7 +31,8 @@ int cache_entry(const struct place *place, struct node *parent, struct slice nam
 int cache_private_entry(const struct place *place, struct node *parent, struct thing *thing,
                         struct entry *entry, struct error *err);
 /* Makes `node` keep the document `thing`, taking its row, in place of any that it kept. */
-int cache_keep(const struct place *place, struct node *node, struct thing *thing, struct error *err);
+int cache_keep(const struct place *place, struct node *node, struct thing *thing,
+               struct error *err);
 
 /* Returns ERR_STALE, and notes that the caller's next lookup of a document is a second try. */
 int cache_ask_retry(struct call *call, const struct node *node, struct error *err);

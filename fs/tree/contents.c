@@ -87,7 +87,7 @@ static void consider(const struct reading *reading, const char *name, struct sli
 static void read_snapshots(struct reading *reading) {
     while (!reading->full) {
         struct slice next = {0};
-        LIST_EACH(each, &reading->place->tree->snapshots)
+        LIST_EACH (each, &reading->place->tree->snapshots)
             consider(reading, CONTAINER_OF(each, struct snapshot, link)->name, &next);
         if (!next.size)
             return;

@@ -61,7 +61,8 @@ struct request {
 static int change(const struct request *request, struct error *err) {
     const struct place *place = request->place;
     const struct definition *old = request->table->definition;
-    CLEANUP(adoption_free) struct adoption adoption = {.edits = request->edits, .except = request->source};
+    CLEANUP(adoption_free)
+    struct adoption adoption = {.edits = request->edits, .except = request->source};
     if (!old || !key_schema_equal(&old->keys, &request->definition->keys)) {
         TRY(clear_partitions(place->db, request->table, request->edits, err));
         TRY(adoption_plan(&adoption, place, request->table, request->definition, err));
@@ -122,7 +123,8 @@ int define(const struct defining *defining, struct error *err) {
     TRY(definition_parse(defining->text, &definition, err));
     TRY(describe(defining->place, &table, err));
     TRY(restamp(defining->place, table, defining->text, defining->stamp, defining->edits, err));
-    struct request request = {defining->place, table, definition, defining->text, defining->edits, defining->source, false};
+    struct request request = {defining->place,  table, definition, defining->text, defining->edits,
+                              defining->source, false};
     return change_undisturbed(&request, err);
 }
 

@@ -16,7 +16,8 @@ int draft_check(struct draft *draft, size_t end, struct error *err) {
         return FAIL_NO_MEMORY(err);
     if (end <= draft->checked)
         return OK;
-    struct slice more = slice_window(buf_slice(&draft->text.bytes), draft->checked, end - draft->checked);
+    struct slice more =
+        slice_window(buf_slice(&draft->text.bytes), draft->checked, end - draft->checked);
     draft->checked = end;
     return text_reader_feed(draft->reader, more, NULL, err);
 }

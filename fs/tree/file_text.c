@@ -35,5 +35,6 @@ void file_text_free(struct tree *tree, struct file_text *text) {
 struct slice slice_window(struct slice text, uint64_t offset, size_t size) {
     if (offset >= text.size)
         return (struct slice){0};
-    return (struct slice){text.data + offset, size < text.size - offset ? size : text.size - offset};
+    return (struct slice){text.data + offset,
+                          size < text.size - offset ? size : text.size - offset};
 }

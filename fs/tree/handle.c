@@ -35,7 +35,7 @@ int handle_hold(struct handle *handle, size_t bytes, struct error *err) {
 struct handle *handle_speaking_for(const struct node *node) {
     if (!node->use)
         return NULL;
-    LIST_EACH(each, &node->use->handles) {
+    LIST_EACH (each, &node->use->handles) {
         struct handle *handle = CONTAINER_OF(each, struct handle, in_node);
         if (handle->kind->attributes)
             return handle;

@@ -30,7 +30,7 @@ struct handle {
     pid_t opener;
     uint64_t inode;
     size_t size, held; /* of its block; its share of OPEN_BYTES_LIMIT */
-    unsigned callers; /* the one whose turn it is, and those that wait */
+    unsigned callers;  /* the one whose turn it is, and those that wait */
     bool busy, closing;
     struct waiters turn;
     int lock; /* 0, LOCK_SH or LOCK_EX */

@@ -1,5 +1,5 @@
-/* Open directories. An entry's offset is its position in the listing. The latest batch of entries is
- * kept, since the kernel asks again for what the caller had no room for. */
+/* Open directories. An entry's offset is its position in the listing. The latest batch of entries
+ * is kept, since the kernel asks again for what the caller had no room for. */
 #include "fs/tree/cache.h"
 #include "fs/tree/contents.h"
 #include "fs/tree/handle.h"
@@ -47,10 +47,9 @@ static int read_batch(struct call *call, struct listing *listing, struct error *
     listing->room = listing->sink->room;
     struct contents_sink sink = {listing, add_to_batch};
     TRY(contents_read(call, &listing->place, &listing->contents, &sink, err));
-    return handle_hold(&listing->handle,
-                       listing->batch.capacity + listing->names.capacity +
-                           listing->contents.found.capacity,
-                       err);
+    return handle_hold(
+        &listing->handle,
+        listing->batch.capacity + listing->names.capacity + listing->contents.found.capacity, err);
 }
 
 static int start_again(struct listing *listing, struct error *err) {

@@ -48,8 +48,9 @@ struct timespec timespec_of(int64_t wall_time) {
     return (struct timespec){wall_time / SECONDS, wall_time % SECONDS};
 }
 
-/* `bytes` holds each change's key and then its value, and moves as it grows. So `changes` holds only
- * sizes, and a value's `data` only whether there is one, until edits_attach sets the pointers. */
+/* `bytes` holds each change's key and then its value, and moves as it grows. So `changes` holds
+ * only sizes, and a value's `data` only whether there is one, until edits_attach sets the pointers.
+ */
 static void add_change(struct edits *edits, const struct table *table, size_t key_size,
                        struct slice value) {
     struct note_change change = {table, {NULL, key_size}, value};
@@ -66,9 +67,9 @@ void edits_put(struct edits *edits, const struct table *table, struct slice key,
 void edits_put_facts(struct edits *edits, const struct table *table, struct slice key,
                      const struct facts *facts, struct slice name) {
     const struct stamp *stamp = &facts->stamp;
-    const uint64_t numbers[FACT_COUNT] = {
-        facts->flags, stamp->fields,      stamp->mode,         stamp->uid,
-        stamp->gid,   stamp->time.tv_sec, stamp->time.tv_nsec, facts->size};
+    const uint64_t numbers[FACT_COUNT] = {facts->flags,        stamp->fields, stamp->mode,
+                                          stamp->uid,          stamp->gid,    stamp->time.tv_sec,
+                                          stamp->time.tv_nsec, facts->size};
     buf_add_slice(&edits->bytes, key);
     size_t start = edits->bytes.size;
     for (size_t i = 0; i < FACT_COUNT; i++)

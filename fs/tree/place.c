@@ -48,7 +48,8 @@ static int enter(struct place *place, struct slice name, struct error *err) {
     enum path_kind before = path->kind;
     size_t side_before = path->side.size;
     TRY(path_enter(place->db, path, name, err));
-    bool stayed = before == PATH_ARGUMENT || (before == path->kind && side_before == path->side.size);
+    bool stayed =
+        before == PATH_ARGUMENT || (before == path->kind && side_before == path->side.size);
     place->mirror = stayed && holds_side_files(path->kind);
     place->home &= !place->mirror && (holds_side_files(path->kind) || path->kind == PATH_ENTRY ||
                                       path->kind == PATH_DEFINITION);

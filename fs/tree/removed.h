@@ -10,7 +10,8 @@ void removal_remember(const struct call *call, const struct place *place, const 
 int removal_recall(const struct call *call, const struct place *place, struct held_row *row,
                    struct error *err);
 
-/* A table keeps its definition until rmdir, so removing the file only hides it from that process. */
+/* A table keeps its definition until rmdir, so removing the file only hides it from that process.
+ */
 void definition_hide(const struct call *call, const struct place *place);
 void definition_show(const struct call *call, const struct place *place);
 bool definition_hidden(const struct call *call, const struct place *place);

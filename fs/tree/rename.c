@@ -206,7 +206,8 @@ static int side_to_side(const struct move *move, struct error *err) {
         return FAIL(err, ERR_VALIDATION, "a directory cannot move into itself");
     AUTO_EDITS edits = {0};
     AUTO_FOLDER folder = {0};
-    CLEANUP(side_move_free) struct side_move carried = {source_side(move), move->to.path.table, {0}};
+    CLEANUP(side_move_free)
+    struct side_move carried = {source_side(move), move->to.path.table, {0}};
     TRY(link_target(move, entry, &edits, err));
     TRY(folder_touch_leaving(&edits, &move->from, err));
     TRY(folder_above(&folder, &move->from, err));
@@ -228,7 +229,8 @@ static int table_to_table(const struct move *move, struct error *err) {
         return forbid(err, "a service cannot rename a table");
     if (move->replaces)
         TRY(remove_table(&move->to, err));
-    TRY(db_rename_table(db, move->from.path.table, buf_slice(&move->to.path.table_name), NULL, err));
+    TRY(db_rename_table(db, move->from.path.table, buf_slice(&move->to.path.table_name), NULL,
+                        err));
     folder_touch_root(db);
     return OK;
 }

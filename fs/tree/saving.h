@@ -4,7 +4,8 @@
 
 #include "fs/tree/folder.h"
 
-/* All zero is empty. It borrows its places and its item, and must not move once it has an action. */
+/* All zero is empty. It borrows its places and its item, and must not move once it has an action.
+ */
 struct saving {
     const struct place *target, *source;
     struct action actions[2]; /* the target's comes first */

@@ -269,8 +269,8 @@ static void release_side(struct call *call, struct handle *handle) {
 static const struct handle_kind side_kind = {read_side, write_side,      flush_side,
                                              set_side,  side_attributes, release_side};
 
-int side_open(struct call *call, const struct place *place, struct node *node, uint64_t id, int flags,
-              struct opened *opened, struct error *err) {
+int side_open(struct call *call, const struct place *place, struct node *node, uint64_t id,
+              int flags, struct opened *opened, struct error *err) {
     struct side_ref ref = side_at(place, id);
     struct handle *handle;
     TRY(handle_new(call, node, &side_kind, sizeof(struct side_handle), side_inode(place, id),

@@ -33,8 +33,8 @@ void side_discarded(const struct side_ref *side, bool consumed);
 void side_moved(const struct side_ref *side, const struct table *table);
 
 /* Opens the file at `place`. */
-int side_open(struct call *call, const struct place *place, struct node *node, uint64_t id, int flags,
-              struct opened *opened, struct error *err);
+int side_open(struct call *call, const struct place *place, struct node *node, uint64_t id,
+              int flags, struct opened *opened, struct error *err);
 
 /* ERR_VALIDATION if a regular file at `path`, which is no entry, was surely meant as an item. */
 int side_check_depth(const struct path *path, struct error *err);

@@ -1,4 +1,5 @@
-/* Carrying a side file or directory, and all that is in it, to another table. Nothing here waits. */
+/* Carrying a side file or directory, and all that is in it, to another table. Nothing here waits.
+ */
 #pragma once
 
 #include "fs/tree/side_file.h"

@@ -2,7 +2,7 @@
 
 static size_t count(const struct tree *tree) {
     size_t total = 0;
-    LIST_EACH(each, &tree->snapshots)
+    LIST_EACH (each, &tree->snapshots)
         total++;
     return total;
 }
@@ -29,7 +29,7 @@ int snapshot_take(struct tree *tree, struct slice name, struct error *err) {
 }
 
 struct snapshot *snapshot_find(const struct tree *tree, struct slice name) {
-    LIST_EACH(each, &tree->snapshots) {
+    LIST_EACH (each, &tree->snapshots) {
         struct snapshot *snapshot = CONTAINER_OF(each, struct snapshot, link);
         if (slice_equal(slice_of(snapshot->name), name))
             return snapshot;

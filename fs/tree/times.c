@@ -38,8 +38,8 @@ bool times_taken(const struct tree *tree, uint64_t file, struct timespec time) {
 static void note_replaced(struct tree *tree, uint64_t file, struct timespec time) {
     struct timespec all_read = timespec_of(tree->all_read_at);
     bool before = time.tv_sec == all_read.tv_sec && time.tv_nsec <= all_read.tv_nsec;
-    bool ahead = time.tv_sec > all_read.tv_sec && time.tv_sec <= all_read.tv_sec + TIME_LEAD_LIMIT &&
-                 time.tv_nsec == 0;
+    bool ahead = time.tv_sec > all_read.tv_sec &&
+                 time.tv_sec <= all_read.tv_sec + TIME_LEAD_LIMIT && time.tv_nsec == 0;
     if (before || ahead)
         times_note_read(tree, file, time);
 }

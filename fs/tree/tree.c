@@ -1,6 +1,6 @@
 /* The life of a tree and of its calls. */
-#include <sys/random.h>
 #include <errno.h>
+#include <sys/random.h>
 #include <unistd.h>
 
 #include "fs/tree/cache.h"
@@ -39,7 +39,7 @@ void tree_free(struct tree *tree) {
     if (!tree)
         return;
     tree_quiesce(tree);
-    LIST_EACH(each, &tree->calls)
+    LIST_EACH (each, &tree->calls)
         task_interrupt(CONTAINER_OF(each, struct call, link)->task);
     while (!list_empty(&tree->calls))
         task_wait(&tree->calls_ended, NEVER, false);
@@ -92,7 +92,7 @@ void call_end(struct call *call) {
 }
 
 struct call *call_current(const struct tree *tree) {
-    LIST_EACH(each, &tree->calls) {
+    LIST_EACH (each, &tree->calls) {
         struct call *call = CONTAINER_OF(each, struct call, link);
         if (call->task == task_current())
             return call;

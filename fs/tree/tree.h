@@ -19,7 +19,8 @@ struct kernel {
     void *context;
     /* False if the kernel does not know the node, or not yet. Never blocks. */
     bool (*drop_attributes)(void *context, const struct node *node);
-    /* Blocks on the directory's lock, so it runs on another thread. `parent` may have been freed. */
+    /* Blocks on the directory's lock, so it runs on another thread. `parent` may have been freed.
+     */
     void (*drop_name)(void *context, const struct node *parent, const char *name);
     /* Fills the page cache of a node that has never been open. */
     void (*fill)(void *context, const struct node *node, struct slice text);

@@ -196,6 +196,7 @@ int virtual_file_open(struct call *call, struct place *place, struct node *node,
     if (status)
         handle_release(call, handle);
     else
-        *opened = (struct opened){handle, .direct = true, .no_flush = !writing, .no_seek = writable};
+        *opened =
+            (struct opened){handle, .direct = true, .no_flush = !writing, .no_seek = writable};
     return status;
 }

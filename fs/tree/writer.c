@@ -66,7 +66,8 @@ static int accept_item(struct writer *writer, struct error *err) {
     action->want_images = true;
     saving->creates = !writer->exists;
     /* The item is held as parsed, with its keys, as it was and as it will be. */
-    TRY(handle_hold(&writer->handle, 2 * (action->item.body.size + writer->seen.storage.size), err));
+    TRY(handle_hold(&writer->handle, 2 * (action->item.body.size + writer->seen.storage.size),
+                    err));
     return saving_prepare(saving, err);
 }
 

@@ -3,9 +3,9 @@
  *   clean --write--> dirty --closing brace--> accepted --close or fsync--> clean
  *                      \--------- any refusal ---------> spoiled
  *
- * A clean writer changes nothing when it closes. An accepted one holds its key. A spoiled one stores
- * nothing and repeats its error, until it is truncated to nothing. All of these may wait, but for
- * writer_find. */
+ * A clean writer changes nothing when it closes. An accepted one holds its key. A spoiled one
+ * stores nothing and repeats its error, until it is truncated to nothing. All of these may wait,
+ * but for writer_find. */
 #pragma once
 
 #include "fs/tree/handle.h"

@@ -145,7 +145,7 @@ static int run_export(const struct arguments *arguments) {
     CLEANUP(export_free) struct export export = {0};
     if (scan_open(&export.scan, operand(arguments, 0), &err))
         return report_error(&err);
-    const struct place *place = &export.scan.place;
+    const struct location *place = &export.scan.place;
     if (segments > 1 && place->below[0])
         return report_usage(arguments, "--segments is for a whole table");
     export.scan.segments = !count && place->remote && !place->below[0] ? REMOTE_SEGMENTS : segments;

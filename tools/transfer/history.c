@@ -97,7 +97,7 @@ static int follow(struct history *history, const struct record *record, struct e
 }
 
 /* A record's path starts with the name that the table had then. */
-static bool concerns(const struct place *place, struct slice path) {
+static bool concerns(const struct location *place, struct slice path) {
     struct slice below = slice_of(place->below);
     const char *slash = path.size ? memchr(path.data, '/', path.size) : NULL;
     if (!below.size || !slash)

@@ -3,12 +3,12 @@
 
 #include "index/base/hash.h"
 #include "tools/transfer/files.h"
+#include "tools/transfer/location.h"
 #include "tools/transfer/moment.h"
-#include "tools/transfer/place.h"
 
 struct history {
     /* Settings. */
-    const struct place *place; /* only the items at or below it count */
+    const struct location *place; /* only the items at or below it count */
     const struct definition *definition;
     struct moment moment;
 

@@ -108,8 +108,8 @@ static int load_file(struct import *import, const char *path, struct error *err)
 
 static int load_files(struct import *import, struct error *err) {
     const char *target = operand(import->arguments, 0);
-    struct place *place = &import->place;
-    TRY(place_find(target, place, err));
+    struct location *place = &import->place;
+    TRY(location_find(target, place, err));
     import->loader.clobber = strcmp(place->below, ".clobber") == 0;
     if (place->table[0] == '.' || (place->below[0] && !import->loader.clobber))
         return FAIL(err, ERR_VALIDATION, "%s is neither a mount nor a table", target);

@@ -7,7 +7,7 @@
 
 struct import {
     const struct arguments *arguments;
-    struct place place;
+    struct location place;
     struct definition *keys; /* from --hash and --sort; may be NULL */
     struct source source;
     struct walk walk;

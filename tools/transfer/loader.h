@@ -1,13 +1,13 @@
 /* Puts items into tables through their .import files, in batches, and keeps the score. */
 #pragma once
 
-#include "tools/transfer/place.h"
+#include "tools/transfer/location.h"
 #include "tools/transfer/source.h"
 
 /* All zero but the settings is ready for use. */
 struct loader {
     /* Settings. */
-    const struct place *place;
+    const struct location *place;
     const struct source *source; /* where items are coming from; may be NULL */
     bool keep_going;
     bool clobber; /* write through .clobber */

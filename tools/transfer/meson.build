@@ -9,7 +9,7 @@ tools_sources += files(
   'import_model.c',
   'loader.c',
   'moment.c',
-  'place.c',
+  'location.c',
   'rewind.c',
   'rows.c',
   'scan.c',

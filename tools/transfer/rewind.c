@@ -11,7 +11,7 @@
 
 struct rewind {
     const char *operand;
-    struct place place;
+    struct location place;
     struct buf directory; /* the table's */
     struct buf records;   /* where its stream is: there, or in .dropped */
     struct buf text;      /* its definition file */
@@ -22,7 +22,7 @@ struct rewind {
 };
 
 static int find_table(struct rewind *rewind, struct error *err) {
-    const struct place *place = &rewind->place;
+    const struct location *place = &rewind->place;
     join_path(&rewind->directory, place->root, place->table);
     join_path(&rewind->records, place->root, place->table);
     TRY(table_definition(buf_text(&rewind->records), &rewind->text, &rewind->definition, err));
@@ -50,8 +50,8 @@ static bool is_partition_or_item(const char *below, const struct key_schema *key
 }
 
 static int plan(struct rewind *rewind, struct error *err) {
-    const struct place *place = &rewind->place;
-    TRY(place_find_in_table(rewind->operand, &rewind->place, err));
+    const struct location *place = &rewind->place;
+    TRY(location_find_in_table(rewind->operand, &rewind->place, err));
     TRY(find_table(rewind, err));
     if (place->below[0] && !is_partition_or_item(place->below, &rewind->definition->keys))
         return FAIL(err, ERR_VALIDATION, "%s is not a table, a partition or an item",

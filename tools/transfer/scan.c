@@ -20,7 +20,7 @@ static const struct index_definition *find_index(const struct scan *scan) {
 }
 
 int scan_open(struct scan *scan, const char *path, struct error *err) {
-    TRY(place_find_in_table(path, &scan->place, err));
+    TRY(location_find_in_table(path, &scan->place, err));
     struct stat file;
     if (stat(path, &file) < 0)
         return explain_failure(path, errno, err);

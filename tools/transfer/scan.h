@@ -2,12 +2,12 @@
 #pragma once
 
 #include "tools/transfer/files.h"
-#include "tools/transfer/place.h"
+#include "tools/transfer/location.h"
 
 enum { SEGMENT_LIMIT = 64 };
 
 struct scan {
-    struct place place;
+    struct location place;
     struct definition *definition;
     const struct index_definition *index; /* may be NULL */
     bool one_item;

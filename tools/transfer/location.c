@@ -1,4 +1,4 @@
-#include "tools/transfer/place.h"
+#include "tools/transfer/location.h"
 
 #include <errno.h>
 #include <sys/stat.h>
@@ -15,7 +15,7 @@ static void copy_path(char to[PATH_MAX], const char *from, const char *end) {
     snprintf(to, PATH_MAX, "%.*s", (int)(end - from), from);
 }
 
-int place_find(const char *path, struct place *place, struct error *err) {
+int location_find(const char *path, struct location *place, struct error *err) {
     struct mounted mount;
     TRY(absolute_path(path, place->path, err));
     if (!mounted_around(place->path, &mount)) {
@@ -38,8 +38,8 @@ int place_find(const char *path, struct place *place, struct error *err) {
     return OK;
 }
 
-int place_find_in_table(const char *path, struct place *place, struct error *err) {
-    TRY(place_find(path, place, err));
+int location_find_in_table(const char *path, struct location *place, struct error *err) {
+    TRY(location_find(path, place, err));
     if (!place->table[0] || place->table[0] == '.')
         return FAIL(err, ERR_VALIDATION, "%s is not in a table; name one, as in %s/TABLE", path,
                     place->root);

@@ -5,7 +5,7 @@
 
 #include "engine/table/definition.h"
 
-struct place {
+struct location {
     char path[PATH_MAX];  /* absolute; it need not exist */
     char root[PATH_MAX];  /* of the mount, or of a snapshot in it */
     char table[PATH_MAX]; /* the name in `root` that the path goes through; "" at the root */
@@ -13,9 +13,9 @@ struct place {
     bool remote;
 };
 
-int place_find(const char *path, struct place *place, struct error *err);
-/* As place_find, but the root will not do. */
-int place_find_in_table(const char *path, struct place *place, struct error *err);
+int location_find(const char *path, struct location *place, struct error *err);
+/* As location_find, but the root will not do. */
+int location_find_in_table(const char *path, struct location *place, struct error *err);
 
 /* `*definition` is NULL if there is no table in `directory`, or it is undefined. `text`, if not
  * NULL, receives the file. */
