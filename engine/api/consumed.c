@@ -40,7 +40,7 @@ static void add_line(struct call *call, const struct line *line, const char *twi
     struct buf *out = call->out;
     begin_units(out, units_total(&line->units), twin);
     buf_printf(out, ",\"TableName\":\"%s\"", line->table->name);
-    if (field_is(call->request, "ReturnConsumedCapacity", "INDEXES")) {
+    if (json_says(call->request, "ReturnConsumedCapacity", "INDEXES")) {
         reply_member(out, "Table");
         begin_units(out, line->units.table, twin);
         buf_add_byte(out, '}');

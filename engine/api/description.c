@@ -27,6 +27,12 @@ const struct shape on_demand_fields[] = {
     {0},
 };
 
+const struct shape warm_fields[] = {
+    FIELD("ReadUnitsPerSecond", SHAPE_INTEGER, .min = 1),
+    FIELD("WriteUnitsPerSecond", SHAPE_INTEGER, .min = 1),
+    {0},
+};
+
 const struct shape stream_fields[] = {
     FIELD("StreamEnabled", SHAPE_BOOLEAN, .required = true),
     FIELD("StreamViewType", SHAPE_STRING,
@@ -46,9 +52,16 @@ static const struct shape projection_fields[] = {
         FIELD("Projection", SHAPE_STRUCTURE, .required = true, .of = projection_fields)
 
 const struct shape local_index_fields[] = {INDEX_FIELDS, {0}};
-const struct shape global_index_fields[] = {INDEX_FIELDS, THROUGHPUT_FIELD, {0}};
+const struct shape global_index_fields[] = {INDEX_FIELDS, THROUGHPUT_FIELD, SHOWN_RATE_FIELDS, {0}};
 
 /* ---- Options ---- */
+
+/* Adds an empty object if there is no such member. NULL without memory, or if `object` is NULL. */
+static json_t *object_member(json_t *object, const char *name) {
+    if (!json_object_get(object, name))
+        (void)json_object_set_new(object, name, json_object());
+    return json_object_get(object, name);
+}
 
 static int set_encryption(json_t *settings, const json_t *wanted) {
     json_t *shown = json_object_get(settings, "shown");
@@ -66,24 +79,65 @@ static int set_encryption(json_t *settings, const json_t *wanted) {
         json_pack("{ss ss so}", "Status", "ENABLED", "SSEType", "KMS", "KMSMasterKeyArn", arn));
 }
 
-static int set_on_demand(json_t *shown, const json_t *wanted) {
-    json_t *limits = json_object_get(shown, "OnDemandThroughput");
-    if (!limits && json_object_set_new(shown, "OnDemandThroughput", limits = json_object()))
-        return -1;
+/* A figure that the request leaves out stays as it is. */
+static int set_figures(json_t *shown, const json_t *request, const char *name,
+                       const struct shape *fields) {
+    const json_t *wanted = json_object_get(request, name);
+    if (!wanted)
+        return 0;
+    json_t *figures = object_member(shown, name);
     int failed = 0;
-    for (const struct shape *field = on_demand_fields; field->name; field++)
+    for (const struct shape *field = fields; field->name; field++)
         if (json_object_get(wanted, field->name))
-            failed |= json_object_set(limits, field->name, json_object_get(wanted, field->name));
+            failed |= json_object_set_new(figures, field->name,
+                                          json_integer(field_integer(wanted, field->name, 0)));
     return failed;
 }
 
-int description_set_options(json_t *settings, const json_t *request, struct error *err) {
+static int set_rates(json_t *shown, const json_t *request) {
+    return set_figures(shown, request, "OnDemandThroughput", on_demand_fields) |
+           set_figures(shown, request, "WarmThroughput", warm_fields);
+}
+
+/* `index` may be NULL. */
+static int set_index(json_t *settings, const json_t *index, bool afresh) {
+    if (!index)
+        return 0;
+    json_t *all = object_member(settings, "indexes");
+    const char *name = field_text(index, "IndexName").data;
+    int failed = afresh && json_object_set_new(all, name, json_object());
+    failed |= set_rates(object_member(all, name), index);
+    if (!json_object_size(json_object_get(all, name)))
+        json_object_del(all, name);
+    return failed;
+}
+
+static int set_indexes(json_t *settings, const json_t *request, bool creating) {
+    const json_t *list = json_object_get(request, creating ? "GlobalSecondaryIndexes"
+                                                           : "GlobalSecondaryIndexUpdates");
+    int failed = 0;
+    for (size_t i = 0; i < json_array_size(list); i++) {
+        const json_t *each = json_array_get(list, i);
+        if (creating) {
+            failed |= set_index(settings, each, true);
+            continue;
+        }
+        failed |= set_index(settings, json_object_get(each, "Create"), true);
+        failed |= set_index(settings, json_object_get(each, "Update"), false);
+        const char *deleted = field_text(json_object_get(each, "Delete"), "IndexName").data;
+        if (deleted)
+            json_object_del(json_object_get(settings, "indexes"), deleted);
+    }
+    return failed;
+}
+
+int description_set_options(json_t *settings, const json_t *request, bool creating,
+                            struct error *err) {
     json_t *shown = json_object_get(settings, "shown");
     json_t *protection = json_object_get(request, "DeletionProtectionEnabled");
     json_t *class = json_object_get(request, "TableClass");
     const json_t *encryption = json_object_get(request, "SSESpecification");
-    const json_t *limits = json_object_get(request, "OnDemandThroughput");
-    int failed = 0;
+    int failed = set_rates(shown, request) | set_indexes(settings, request, creating);
     if (protection)
         failed |= json_object_set(shown, "DeletionProtectionEnabled", protection);
     if (class)
@@ -91,9 +145,7 @@ int description_set_options(json_t *settings, const json_t *request, struct erro
             json_object_set_new(shown, "TableClassSummary", json_pack("{sO}", "TableClass", class));
     if (encryption)
         failed |= set_encryption(settings, encryption);
-    if (limits)
-        failed |= set_on_demand(shown, limits);
-    if (field_is(request, "BillingMode", "PAY_PER_REQUEST"))
+    if (json_says(request, "BillingMode", "PAY_PER_REQUEST"))
         failed |= json_object_set_new(
             shown, "BillingModeSummary",
             json_pack("{so}", "LastUpdateToPayPerRequestDateTime", time_json(clock_wall())));
@@ -126,13 +178,26 @@ static const char *state_name(enum table_state state) {
     return names[state];
 }
 
-static int describe_throughput(json_t *json) {
+/* What was asked for, but at least what is provisioned, or what DynamoDB gives on demand. */
+static json_int_t warm_units(const json_t *json, const char *name, json_int_t provisioned,
+                             json_int_t on_demand) {
+    json_int_t least = provisioned ? provisioned : on_demand;
+    json_int_t wanted = field_integer(json_object_get(json, "WarmThroughput"), name, 0);
+    return wanted > least ? wanted : least;
+}
+
+/* Terraform takes a table or an index for ready only once its WarmThroughput is ACTIVE. */
+static int describe_throughput(json_t *json, enum table_state state) {
     const json_t *rates = json_object_get(json, "ProvisionedThroughput");
-    return json_object_set_new(
-        json, "ProvisionedThroughput",
-        json_pack("{si sI sI}", "NumberOfDecreasesToday", 0, "ReadCapacityUnits",
-                  (json_int_t)field_integer(rates, "ReadCapacityUnits", 0), "WriteCapacityUnits",
-                  (json_int_t)field_integer(rates, "WriteCapacityUnits", 0)));
+    json_int_t read = field_integer(rates, "ReadCapacityUnits", 0);
+    json_int_t write = field_integer(rates, "WriteCapacityUnits", 0);
+    return json_object_update_new(
+        json,
+        json_pack("{s{si sI sI} s{sI sI ss}}", "ProvisionedThroughput", "NumberOfDecreasesToday", 0,
+                  "ReadCapacityUnits", read, "WriteCapacityUnits", write, "WarmThroughput",
+                  "ReadUnitsPerSecond", warm_units(json, "ReadUnitsPerSecond", read, 12000),
+                  "WriteUnitsPerSecond", warm_units(json, "WriteUnitsPerSecond", write, 4000),
+                  "Status", state_name(state)));
 }
 
 struct subject {
@@ -159,7 +224,10 @@ static int describe_index(json_t *json, const struct subject *subject) {
         failed |= json_object_set_new(json, "Backfilling", json_true());
     }
     failed |= json_object_set_new(json, "IndexStatus", json_string(state_name(state)));
-    return failed | describe_throughput(json);
+    json_t *shown = json_object_get(json_object_get(subject->settings, "indexes"), index->name);
+    if (shown)
+        failed |= json_object_update(json, shown);
+    return failed | describe_throughput(json, state);
 }
 
 static int describe_indexes(json_t *json, const struct subject *subject) {
@@ -175,14 +243,12 @@ static int describe_indexes(json_t *json, const struct subject *subject) {
 
 /* DynamoDB gives the mode only of a table that has at some time been on demand. */
 static int describe_billing(json_t *json) {
-    int failed = 0;
-    if (field_is(json, "BillingMode", "PAY_PER_REQUEST") &&
-        !json_object_get(json, "BillingModeSummary"))
-        failed = json_object_set_new(json, "BillingModeSummary", json_object());
+    int failed = json_says(json, "BillingMode", "PAY_PER_REQUEST") &&
+                 !object_member(json, "BillingModeSummary");
     json_t *summary = json_object_get(json, "BillingModeSummary");
     if (summary)
         failed |= json_object_set(summary, "BillingMode", json_object_get(json, "BillingMode"));
-    return failed | json_object_del(json, "BillingMode") | describe_throughput(json);
+    return failed | json_object_del(json, "BillingMode");
 }
 
 static int describe_stream(json_t *json, const struct subject *subject) {
@@ -214,7 +280,8 @@ static json_t *describe(const struct subject *subject) {
         "DeletionProtectionEnabled", false);
     if (json_object_update_new(json, definition_to_api(table->definition)) ||
         json_object_update(json, json_object_get(subject->settings, "shown")) ||
-        describe_billing(json) || describe_indexes(json, subject) || describe_stream(json, subject))
+        describe_billing(json) || describe_throughput(json, subject->state) ||
+        describe_indexes(json, subject) || describe_stream(json, subject))
         return NULL;
     return json_incref(json);
 }

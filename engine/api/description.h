@@ -5,6 +5,7 @@
 
 extern const struct shape attribute_shape, key_element_shape, throughput_fields[], stream_fields[];
 extern const struct shape local_index_fields[], global_index_fields[], on_demand_fields[];
+extern const struct shape warm_fields[];
 
 #define ATTRIBUTES_FIELD(needed)                                                                   \
     FIELD("AttributeDefinitions", SHAPE_LIST, .required = (needed), .max = 1000,                   \
@@ -12,7 +13,9 @@ extern const struct shape local_index_fields[], global_index_fields[], on_demand
 #define KEY_SCHEMA_FIELD                                                                           \
     FIELD("KeySchema", SHAPE_LIST, .required = true, .min = 1, .max = 2, .of = &key_element_shape)
 #define THROUGHPUT_FIELD FIELD("ProvisionedThroughput", SHAPE_STRUCTURE, .of = throughput_fields)
-#define ON_DEMAND_FIELD FIELD("OnDemandThroughput", SHAPE_STRUCTURE, .of = on_demand_fields)
+#define SHOWN_RATE_FIELDS                                                                          \
+    FIELD("OnDemandThroughput", SHAPE_STRUCTURE, .of = on_demand_fields),                          \
+        FIELD("WarmThroughput", SHAPE_STRUCTURE, .of = warm_fields)
 #define TABLE_OPTION_FIELDS                                                                        \
     FIELD("BillingMode", SHAPE_STRING, .choices = "PROVISIONED, PAY_PER_REQUEST"),                 \
         THROUGHPUT_FIELD, FIELD("StreamSpecification", SHAPE_STRUCTURE, .of = stream_fields),      \
@@ -21,10 +24,12 @@ extern const struct shape local_index_fields[], global_index_fields[], on_demand
                            FIELD("SSEType", SHAPE_STRING, .choices = "AES256, KMS"),               \
                            FIELD("KMSMasterKeyId", SHAPE_STRING, .max = 2048))),                   \
         FIELD("TableClass", SHAPE_STRING, .choices = "STANDARD, STANDARD_INFREQUENT_ACCESS"),      \
-        FIELD("DeletionProtectionEnabled", SHAPE_BOOLEAN), ON_DEMAND_FIELD
+        FIELD("DeletionProtectionEnabled", SHAPE_BOOLEAN), SHOWN_RATE_FIELDS
 
-/* Keeps in `settings` those of the request's TABLE_OPTION_FIELDS that are only shown. */
-int description_set_options(json_t *settings, const json_t *request, struct error *err);
+/* Keeps in `settings` those options of the request and of its global indexes that are only shown.
+ */
+int description_set_options(json_t *settings, const json_t *request, bool creating,
+                            struct error *err);
 /* The view that the request's StreamSpecification asks for, or STREAM_OFF. */
 int requested_stream(const json_t *request, enum stream_view *view, struct error *err);
 

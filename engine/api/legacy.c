@@ -215,8 +215,8 @@ enum clause { SET, REMOVE, ADD, DELETE, CLAUSE_COUNT };
 static int choose_update(struct draft *draft, const json_t *entry, enum clause *clause,
                          const char **form, struct error *err) {
     struct value value = list_get(value_in(VALUE_L, &draft->operands), 0);
-    bool adds = field_is(entry, "Action", "ADD");
-    bool deletes = field_is(entry, "Action", "DELETE");
+    bool adds = json_says(entry, "Action", "ADD");
+    bool deletes = json_says(entry, "Action", "DELETE");
     if (!value.type && !deletes)
         return FAIL(err, ERR_VALIDATION,
                     INVALID_PARAMETER
@@ -311,7 +311,7 @@ int legacy_read(enum expr_kind kind, json_t *parameter, bool any, struct expr **
 
 bool legacy_only_deletes(json_t *updates) {
     EACH_MEMBER(member, updates) {
-        if (!field_is(json_object_iter_value(member), "Action", "DELETE"))
+        if (!json_says(json_object_iter_value(member), "Action", "DELETE"))
             return false;
     }
     return json_object_size(updates) > 0;

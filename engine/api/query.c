@@ -39,7 +39,7 @@ static int check_select(const json_t *request, struct error *err) {
         return FAIL(err, ERR_VALIDATION, "Cannot specify the %s when choosing to get %s",
                     projection,
                     slice_equal(select, SLICE("COUNT")) ? "only the Count" : select.data);
-    if (slice_equal(select, SLICE("ALL_PROJECTED_ATTRIBUTES")) &&
+    if (json_says(request, "Select", "ALL_PROJECTED_ATTRIBUTES") &&
         !json_object_get(request, "IndexName"))
         return FAIL(err, ERR_VALIDATION,
                     "ALL_PROJECTED_ATTRIBUTES can be used only when Querying using an IndexName");
@@ -55,7 +55,7 @@ static int read_request(struct page *page, unsigned kinds, struct error *err) {
     TRY(check_select(request, err));
     query->filter = page->expressions.of[EXPR_FILTER];
     query->projection = page->expressions.of[EXPR_PROJECTION];
-    query->count_only = field_is(request, "Select", "COUNT");
+    query->count_only = json_says(request, "Select", "COUNT");
     query->eventual = !field_true(request, "ConsistentRead");
     query->scan_limit = (uint64_t)field_integer(request, "Limit", 0);
     query->byte_limit = PAGE_SIZE;
@@ -64,6 +64,10 @@ static int read_request(struct page *page, unsigned kinds, struct error *err) {
     if (status == ERR_VALIDATION)
         error_prefix(err, "The provided starting key is invalid: ");
     return status;
+}
+
+static const struct key_schema *source_keys(const struct query *query) {
+    return query->index ? &query->index->keys : &query->table->definition->keys;
 }
 
 static int find_source(struct page *page, struct error *err) {
@@ -105,7 +109,7 @@ static int plan_fetches(struct page *page, struct error *err) {
     const struct index_definition *index = query->index;
     if (!index || index->projection == PROJECT_ALL)
         return OK;
-    bool all = field_is(page->call->request, "Select", "ALL_ATTRIBUTES");
+    bool all = json_says(page->call->request, "Select", "ALL_ATTRIBUTES");
     struct slice wanted = unprojected(page, query->projection);
     struct slice tested = unprojected(page, query->filter);
     if (index->local) {
@@ -176,11 +180,11 @@ static int read_page(struct page *page, struct error *err) {
 
 static int read_key_condition(struct page *page, struct error *err) {
     struct query *query = &page->query;
-    const struct key_schema *keys =
-        query->index ? &query->index->keys : &page->table->definition->keys;
+    const struct key_schema *keys = source_keys(query);
     TRY(expr_key_condition(page->expressions.of[EXPR_KEY_CONDITION], keys->hash.name,
                            keys->hash.type, keys->sort.name, keys->sort.type, &query->hash,
                            &query->range, err));
+    TRY(hash_check_size(keys, query->hash, err));
     const struct slice names[] = {keys->hash.name, keys->sort.name};
     const struct slice *filtered =
         query->filter ? expr_mentions(query->filter, names, keys->sort.type ? 2 : 1) : NULL;
@@ -250,11 +254,24 @@ static int read_segment(const json_t *request, struct query *query, struct error
     return OK;
 }
 
+/* A service shares out its keys in its own way, and makes this check itself. */
+static int check_start_in_segment(const struct page *page, struct error *err) {
+    const struct query *query = &page->query;
+    if (!query->after.type || db_traits(page->call->db)->shared ||
+        query_segment_holds(query, source_keys(query), query->after))
+        return OK;
+    return FAIL(err, ERR_VALIDATION,
+                "The provided starting key is invalid: Invalid ExclusiveStartKey. Please use "
+                "ExclusiveStartKey with correct Segment. TotalSegments: %u Segment: %u",
+                query->segments, query->segment);
+}
+
 static int scan(struct call *call, struct error *err) {
     CLEANUP(page_free) struct page page = {.call = call};
     TRY(read_request(&page, 0, err));
     TRY(read_segment(call->request, &page.query, err));
     TRY(find_source(&page, err));
+    TRY(check_start_in_segment(&page, err));
     return read_page(&page, err);
 }
 

@@ -3,6 +3,7 @@
  *   "region"   of its ARN
  *   "tags"     a map from key to value
  *   "shown"    members of its description that change nothing else, as they are sent
+ *   "indexes"  the same for each global index that has any, by name
  *   "streams"  those that the API shows, oldest first. Without this member, as in a table made
  *              through the mount, the table's own stream is shown. */
 #pragma once

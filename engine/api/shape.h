@@ -49,10 +49,6 @@ static inline struct slice field_text(const json_t *object, const char *name) {
     return json_slice(json_object_get(object, name));
 }
 
-static inline bool field_is(const json_t *object, const char *name, const char *choice) {
-    return slice_equal(field_text(object, name), slice_of(choice));
-}
-
 static inline bool field_true(const json_t *object, const char *name) {
     return json_is_true(json_object_get(object, name));
 }

@@ -262,7 +262,7 @@ static int get_shard_iterator(struct call *call, struct error *err) {
     struct slice arn = field_text(call->request, "StreamArn");
     CLEANUP(shard_free) struct shard shard = {0};
     TRY(find_shard(call, arn, &shard, err));
-    if (!field_is(call->request, "ShardId", shard.id))
+    if (!json_says(call->request, "ShardId", shard.id))
         return FAIL(err, ERR_NOT_FOUND, "Requested resource not found: Shard does not exist");
     uint64_t next;
     TRY(choose_position(call->request, &shard, &next, err));

@@ -26,7 +26,7 @@ static int first_settings(const struct call *call, enum stream_view view, struct
     if (view != STREAM_OFF)
         streams_open(&streams, view, 0);
     TRY(settings_set_streams(settings, &streams, err));
-    TRY(description_set_options(settings, call->request, err));
+    TRY(description_set_options(settings, call->request, true, err));
     TRY(tags_add(settings, call->request, err));
     json_add_text(text, settings);
     return buf_status(text, err);

@@ -41,7 +41,7 @@ static int refuse_same_rates(const json_t *rates, struct error *err) {
 static int change_billing(json_t *plan, const json_t *request, struct error *err) {
     json_t *mode = json_object_get(request, "BillingMode");
     json_t *rates = json_object_get(request, RATES);
-    if (field_is(request, "BillingMode", "PAY_PER_REQUEST")) {
+    if (json_says(request, "BillingMode", "PAY_PER_REQUEST")) {
         const json_t *indexes = json_object_get(plan, INDEXES);
         for (size_t i = 0; i < json_array_size(indexes); i++)
             json_object_del(json_array_get(indexes, i), RATES);
@@ -49,7 +49,7 @@ static int change_billing(json_t *plan, const json_t *request, struct error *err
     if (mode && !rates)
         json_object_del(plan, RATES);
     if (rates && same_rates(rates, json_object_get(plan, RATES)) &&
-        !field_is(request, "BillingMode", "PAY_PER_REQUEST") &&
+        !json_says(request, "BillingMode", "PAY_PER_REQUEST") &&
         !json_object_get(request, "GlobalSecondaryIndexUpdates"))
         return refuse_same_rates(rates, err);
     if ((mode && json_object_set(plan, "BillingMode", mode)) ||
@@ -65,7 +65,8 @@ static int add_attributes(json_t *plan, const json_t *request, struct error *err
         json_t *attribute = json_array_get(added, i);
         struct slice name = field_text(attribute, "AttributeName");
         const json_t *known = json_array_get(all, position_of(all, "AttributeName", name));
-        if (known && !field_is(known, "AttributeType", field_text(attribute, "AttributeType").data))
+        if (known &&
+            !json_says(known, "AttributeType", field_text(attribute, "AttributeType").data))
             return FAIL(err, ERR_VALIDATION,
                         INVALID_PARAMETER "Cannot change the type of the key attribute %s",
                         name.data);
@@ -207,7 +208,7 @@ static int apply_update(struct call *call, const struct table *table, bool repla
     AUTO_DEFINITION *planned = NULL;
     struct definition definition = *table->definition;
     TRY(settings_load(table, &settings, err));
-    TRY(description_set_options(settings, call->request, err));
+    TRY(description_set_options(settings, call->request, false, err));
     if (replans) {
         TRY(plan_definition(table->definition, call->request, &planned, err));
         if (definition.throughput.read <= 0 && definition.throughput.write <= 0)
@@ -223,9 +224,13 @@ static int apply_update(struct call *call, const struct table *table, bool repla
 }
 
 static int update_table(struct call *call, struct error *err) {
-    static const char *const options[] = {"StreamSpecification",       "SSESpecification",
-                                          "DeletionProtectionEnabled", "TableClass",
-                                          "OnDemandThroughput",        NULL};
+    static const char *const options[] = {"StreamSpecification",
+                                          "SSESpecification",
+                                          "DeletionProtectionEnabled",
+                                          "TableClass",
+                                          "OnDemandThroughput",
+                                          "WarmThroughput",
+                                          NULL};
     const json_t *request = call->request;
     bool replans = has_any(request, (const char *const[]){RATES, "BillingMode", NULL}) ||
                    json_array_size(json_object_get(request, "GlobalSecondaryIndexUpdates"));
@@ -250,7 +255,8 @@ static int update_table(struct call *call, struct error *err) {
 
 static const struct shape index_update_shape = {
     .kind = SHAPE_STRUCTURE,
-    .of = FIELDS(FIELD("Update", SHAPE_STRUCTURE, .of = FIELDS(INDEX_NAME_FIELD, THROUGHPUT_FIELD)),
+    .of = FIELDS(FIELD("Update", SHAPE_STRUCTURE,
+                       .of = FIELDS(INDEX_NAME_FIELD, THROUGHPUT_FIELD, SHOWN_RATE_FIELDS)),
                  FIELD("Create", SHAPE_STRUCTURE, .of = global_index_fields),
                  FIELD("Delete", SHAPE_STRUCTURE, .of = FIELDS(INDEX_NAME_FIELD))),
 };

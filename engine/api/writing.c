@@ -1,10 +1,28 @@
 #include "engine/api/writing.h"
 
+enum { ATTRIBUTE_NAME_LIMIT = 65535 };
+
+static int check_names(struct value item, struct error *err) {
+    struct slice name;
+    struct value member;
+    while (map_next(&item.body, &name, &member)) {
+        if (!name.size)
+            return FAIL(err, ERR_VALIDATION, INVALID_PARAMETER "Empty attribute name");
+        if (name.size > ATTRIBUTE_NAME_LIMIT)
+            return FAIL(err, ERR_VALIDATION,
+                        INVALID_PARAMETER "Attribute name is too large, must be less than %d bytes",
+                        ATTRIBUTE_NAME_LIMIT + 1);
+    }
+    return OK;
+}
+
 int writing_read(struct call *call, json_t *request, struct slice table_name, unsigned kinds,
                  struct writing *writing, struct action *action, struct error *err) {
     bool put = action->kind == ACTION_PUT;
     TRY(call_read_item(call, json_object_get(request, put ? "Item" : "Key"), &writing->given,
                        put ? &action->item : &action->key, err));
+    if (put)
+        TRY(check_names(action->item, err));
     if (kinds)
         TRY(expressions_read(call, request, kinds, &writing->expressions, err));
     TRY(call_table(call, table_name, &writing->table, err));
@@ -12,7 +30,7 @@ int writing_read(struct call *call, json_t *request, struct slice table_name, un
     action->condition = writing->expressions.of[EXPR_CONDITION];
     action->update = writing->expressions.of[EXPR_UPDATE];
     action->want_images |=
-        action->condition && field_is(request, "ReturnValuesOnConditionCheckFailure", "ALL_OLD");
+        action->condition && json_says(request, "ReturnValuesOnConditionCheckFailure", "ALL_OLD");
     if (put) {
         item_add_key(&writing->key, writing->table->definition, NULL, action->item);
         action->key = value_in(VALUE_M, &writing->key);
@@ -40,7 +58,7 @@ int action_check_subject(const struct action *action, struct error *err) {
 
 struct value item_on_failure(const json_t *request, const struct action *action) {
     bool wanted = action->status == ERR_CONDITION &&
-                  field_is(request, "ReturnValuesOnConditionCheckFailure", "ALL_OLD");
+                  json_says(request, "ReturnValuesOnConditionCheckFailure", "ALL_OLD");
     return wanted ? action->old.row.item : NO_VALUE;
 }
 
@@ -50,7 +68,7 @@ static bool has_metrics(const struct call *call, const struct action *action) {
     for (size_t i = 0; i < definition->index_count; i++)
         local |= definition->indexes[i].local;
     return local && action->kind != ACTION_CHECK &&
-           field_is(call->request, "ReturnItemCollectionMetrics", "SIZE");
+           json_says(call->request, "ReturnItemCollectionMetrics", "SIZE");
 }
 
 static struct value hash_of(const struct action *action) {
@@ -91,7 +109,7 @@ static bool is_first(const struct call *call, const struct action *actions,
 }
 
 void reply_metrics_by_table(struct call *call, const struct action *actions, size_t count) {
-    if (!field_is(call->request, "ReturnItemCollectionMetrics", "SIZE"))
+    if (!json_says(call->request, "ReturnItemCollectionMetrics", "SIZE"))
         return;
     bool any = false;
     for (const struct action *first = actions; first < actions + count; first++) {

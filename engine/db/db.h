@@ -11,6 +11,7 @@
 
 #include "engine/expr/expr.h"
 #include "engine/table/item.h"
+#include "index/base/hash.h"
 
 struct db;
 
@@ -163,6 +164,13 @@ struct query {
      * page that it has. */
     uint64_t resumed_bytes;
 };
+
+/* Whether a store puts `item`, read by `keys`, in the query's segment. It never waits. */
+static inline bool query_segment_holds(const struct query *query, const struct key_schema *keys,
+                                       struct value item) {
+    return query->segments <= 1 ||
+           hash_bytes(0, map_get(item, keys->hash.name).body) % query->segments == query->segment;
+}
 
 struct query_result {
     uint64_t count, scanned;

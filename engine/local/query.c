@@ -96,13 +96,6 @@ static int skip_partition(struct reader *reader, struct value item, struct error
     return walk_start(&reader->walk, err);
 }
 
-static bool in_segment(const struct reader *reader, struct value item) {
-    const struct query *query = reader->query;
-    return query->segments <= 1 ||
-           hash_bytes(0, map_get(item, reader->keys->hash.name).body) % query->segments ==
-               query->segment;
-}
-
 static int fetch(struct reader *reader, struct row *row, struct error *err) {
     const struct table *table = reader->query->table;
     struct slice stored;
@@ -146,7 +139,7 @@ static int read_rows(struct reader *reader, struct error *err) {
     while (reader->walk.more) {
         struct row row;
         TRY(row_decode(reader->walk.value, &row, err));
-        if (!in_segment(reader, row.item)) {
+        if (!query_segment_holds(reader->query, reader->keys, row.item)) {
             TRY(skip_partition(reader, row.item, err));
             continue;
         }

@@ -73,6 +73,10 @@ static int fail_too_long(const struct key_schema *keys, const struct key_attribu
     return ERR_VALIDATION;
 }
 
+int hash_check_size(const struct key_schema *keys, struct value hash, struct error *err) {
+    return hash.body.size > HASH_KEY_LIMIT ? fail_too_long(keys, &keys->hash, err) : OK;
+}
+
 static int check_table_key(const struct key_schema *keys, const struct key_attribute *key,
                            struct value item, struct error *err) {
     switch (key_fault(keys, key, item)) {
@@ -112,7 +116,11 @@ static int check_index_key(const struct index_definition *index, const struct ke
                     "contain an empty %s value. IndexName: %s, IndexKey: %.*s",
                     type_word(key), index->name, SLICE_ARG(key->name));
     case KEY_TOO_LONG:
-        return fail_too_long(&index->keys, key, err);
+        return FAIL(err, ERR_VALIDATION,
+                    INVALID_PARAMETER "Size limit exceeded for Index Key %.*s Actual Size: %zu "
+                                      "bytes Max Size: %d bytes IndexName: %s",
+                    SLICE_ARG(key->name), map_get(item, key->name).body.size,
+                    key == &index->keys.hash ? HASH_KEY_LIMIT : SORT_KEY_LIMIT, index->name);
     default:
         return OK;
     }

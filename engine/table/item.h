@@ -11,6 +11,7 @@ void item_add_key(struct buf *body, const struct definition *definition,
 /* Checks that `key` is exactly such a key: its attributes, their types and their sizes. */
 int key_check(const struct definition *definition, const struct index_definition *index,
               struct value key, struct error *err);
+int hash_check_size(const struct key_schema *keys, struct value hash, struct error *err);
 /* Checks a whole item: its keys, size and depth and, unless `lenient`, its index keys. */
 int item_check(const struct definition *definition, struct value item, bool lenient,
                struct error *err);

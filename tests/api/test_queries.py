@@ -50,6 +50,9 @@ def test_segments_share_out_every_item_once(indexed):
              for part in range(3)]
     assert all(parts)
     assert sorted(sum(parts, [])) == list(range(60))
+    with refused("ValidationException", "correct Segment. TotalSegments: 3 Segment: 1"):
+        indexed.scan(TableName="things", Segment=1, TotalSegments=3,
+                     ExclusiveStartKey=item(pk=str(parts[0][0]), sk=parts[0][0]))
 
 
 def test_local_index_fetches_what_it_lacks_and_shows_only_what_is_asked(indexed):

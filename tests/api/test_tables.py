@@ -76,6 +76,25 @@ def test_description_tags_and_ttl_survive_a_crash(server):
         "TimeToLiveStatus": "ENABLED", "AttributeName": "until"}
 
 
+def test_warm_and_on_demand_throughput_are_shown_for_the_table_and_its_indexes(server):
+    def change(operation, request):
+        assert post(server, operation, {"TableName": "things", **request}).status == 200
+        found = post(server, "DescribeTable", {"TableName": "things"}).body["Table"]
+        return [(*each["WarmThroughput"].values(), each.get("OnDemandThroughput"))
+                for each in (found, *found["GlobalSecondaryIndexes"])]
+
+    reads, writes = {"MaxReadRequestUnits": 5}, {"MaxWriteRequestUnits": 6}
+    assert change("CreateTable", table(GlobalSecondaryIndexes=[
+        index("by_kind", "kind", OnDemandThroughput=reads)])) == [
+        (12000, 4000, "ACTIVE", None), (12000, 4000, "ACTIVE", reads)]
+    assert change("UpdateTable", {"WarmThroughput": {"ReadUnitsPerSecond": 13000}})[0] == (
+        13000, 4000, "ACTIVE", None)
+    update = {"IndexName": "by_kind", "OnDemandThroughput": writes,
+              "WarmThroughput": {"WriteUnitsPerSecond": 5000}}
+    assert change("UpdateTable", {"GlobalSecondaryIndexUpdates": [{"Update": update}]})[1] == (
+        12000, 5000, "ACTIVE", reads | writes)
+
+
 def test_deletion_protection_holds_until_it_is_lifted(server, things):
     for protected, error in ((True, "ValidationException"), (False, "")):
         change = {"TableName": "things", "DeletionProtectionEnabled": protected}
