@@ -3,6 +3,7 @@
 
 #include "fs/tree/cache.h"
 #include "fs/tree/define.h"
+#include "fs/tree/file_text.h"
 #include "fs/tree/side_file.h"
 #include "fs/tree/times.h"
 #include "fs/tree/writer.h"
@@ -119,6 +120,8 @@ static void restamp(struct stat *attributes, const struct stamp *stamp) {
 static int set_document(struct call *call, const struct sighting *sighting,
                         const struct setting *setting, struct stamp *stamp, struct error *err) {
     const struct stat *now = &sighting->thing.attributes;
+    if (setting->resize)
+        TRY(file_text_check_size(setting->size, err));
     if (setting->resize && setting->size != (uint64_t)now->st_size) {
         error_set(err, ERR_VALIDATION, "at another length the text would be no JSON object");
         error_hint(err, "Write the file anew, or remove it.");

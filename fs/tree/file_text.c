@@ -1,9 +1,14 @@
 #include "fs/tree/file_text.h"
 
-int file_text_resize(struct tree *tree, struct file_text *text, uint64_t size, struct error *err) {
-    struct buf *bytes = &text->bytes;
+int file_text_check_size(uint64_t size, struct error *err) {
     if (size > ITEM_TEXT_LIMIT)
         return FAIL(err, ERR_TOO_LARGE, "a file may hold at most %d MiB", ITEM_TEXT_LIMIT >> 20);
+    return OK;
+}
+
+int file_text_resize(struct tree *tree, struct file_text *text, uint64_t size, struct error *err) {
+    struct buf *bytes = &text->bytes;
+    TRY(file_text_check_size(size, err));
     if (size > text->held)
         TRY(tree_hold(tree, &text->held, size, err));
     if (size > bytes->size) {

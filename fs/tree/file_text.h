@@ -9,6 +9,7 @@ struct file_text {
     size_t held;
 };
 
+int file_text_check_size(uint64_t size, struct error *err);
 /* These fill any gap with zeros. On failure the text is as it was. */
 int file_text_resize(struct tree *tree, struct file_text *text, uint64_t size, struct error *err);
 int file_text_write(struct tree *tree, struct file_text *text, uint64_t offset, struct slice bytes,

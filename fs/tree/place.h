@@ -41,6 +41,10 @@ int path_enter_top(struct db *db, const struct table *table, struct slice name, 
 int place_missing(struct error *err);
 int place_taken(struct error *err);
 
+static inline bool table_has_partitions(const struct table *table) {
+    return table->definition && table->definition->keys.sort.type;
+}
+
 static inline bool place_holds_document(const struct place *place) {
     return place->path.kind == PATH_ENTRY || place->path.kind == PATH_DEFINITION;
 }

@@ -111,6 +111,10 @@ static int save_line(const struct place *place, struct slice line, const struct 
     return saving_commit(&saving, err);
 }
 
+/* A longer line cannot be a short expression with a BOM and a line end, so it need not be awaited.
+ */
+enum { LINE_LIMIT = EXPR_TEXT_LIMIT + 8 };
+
 static struct slice trim(struct slice line) {
     if (slice_starts(line, SLICE("\xef\xbb\xbf")))
         line = slice_after(line, 3);
@@ -124,7 +128,7 @@ int save_lines(const struct place *place, struct slice *lines, bool last, const 
     while (lines->size) {
         const char *end = memchr(lines->data, '\n', lines->size);
         struct slice line = {lines->data, end ? (size_t)(end + 1 - lines->data) : lines->size};
-        if (!end && !last && trim(line).size <= EXPR_TEXT_LIMIT)
+        if (!end && !last && line.size <= LINE_LIMIT)
             break;
         if (trim(line).size) {
             TRY(save_line(place, trim(line), stamp, err));

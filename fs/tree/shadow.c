@@ -2,14 +2,10 @@
 
 enum { ROOM_FOR_TILDES = 32 };
 
-static bool has_partitions(const struct table *table) {
-    return table->definition && table->definition->keys.sort.type;
-}
-
 int shadow_covers(struct db *db, const struct table *table, struct slice name, bool *covered,
                   struct error *err) {
     *covered = false;
-    if (name.data[0] == '.' || (table && !has_partitions(table)))
+    if (name.data[0] == '.' || (table && !table_has_partitions(table)))
         return OK;
     AUTO_PATH path = {0};
     TRY(path_enter_top(db, table, name, &path, err));
@@ -54,7 +50,7 @@ static int give_way(const struct folder *top, struct slice name, struct error *e
 }
 
 static int lift(struct db *db, const struct table *table, struct error *err) {
-    if (db_traits(db)->read_only || (table && !has_partitions(table)))
+    if (db_traits(db)->read_only || (table && !table_has_partitions(table)))
         return OK;
     AUTO_FOLDER top = {0};
     folder_of_table(&top, db, table);

@@ -178,8 +178,7 @@ static int find_snapshot(const struct place *place, struct thing *thing, struct 
 }
 
 static bool spans_directories(const struct path *path) {
-    return path->index || path->dropped ||
-           (path->scan && path->table->definition->keys.sort.type != VALUE_NONE);
+    return path->index || path->dropped || (path->scan && table_has_partitions(path->table));
 }
 
 int thing_find(struct call *call, const struct place *place, enum billing billing,

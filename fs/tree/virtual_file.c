@@ -39,8 +39,8 @@ static int audience_stamp(const struct place *place, struct stamp *stamp, struct
     *stamp = (struct stamp){.fields = STAMP_MODE, .mode = READ_BITS};
     if (traits.audience == AUDIENCE_ALL)
         return OK;
-    if (traits.audience == AUDIENCE_OWNER || path->index ||
-        (!path->partition.size && path->table->definition->keys.sort.type)) {
+    if (traits.audience == AUDIENCE_OWNER || path->index || path->dropped ||
+        (!path->partition.size && table_has_partitions(path->table))) {
         stamp->mode = traits.writable ? S_IRUSR | S_IWUSR : S_IRUSR;
         return OK;
     }

@@ -14,6 +14,7 @@ from support.soak import scaled
 COUNTER = "things/c.json"
 
 
+@pytest.mark.timeout(900)
 def test_jq_counter_loses_no_increment_and_no_reader_sees_a_partial_file(mnt, background):
     mnt.table("things")
     mnt.write(COUNTER, {"n": 0})

@@ -69,7 +69,8 @@ def test_create_table_request_is_a_definition(mnt):
 
 def test_describe_table_response_is_a_definition(books):
     (books / "copy").mkdir()
-    books.write("copy/.table.json", books.api("DescribeTable", {"TableName": "books"}))
+    books.write("copy/.table.json", books.sh(
+        """exec 3<> .api/DescribeTable; echo '{"TableName": "books"}' >&3; cat <&3"""))
     assert sorted(books.ls("copy/.index")) == ["by_author", "by_price"]
 
 

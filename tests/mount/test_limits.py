@@ -68,7 +68,7 @@ def test_thousands_of_files_may_stay_open(hold):
                                   ".transact", ".api/PutItem"])
 def test_unfinished_writes_are_bounded_in_total(books, hold, path):
     books.table("large")
-    text = b" " * (15 << 20)
+    text = (b"[{" if path == ".transact" else b"{") + b" " * (15 << 20)
     with fails(errno.EINVAL, errno.EFBIG, *EXHAUSTED):
         for n in range(100):
             write_all(hold(path.format(n), os.O_RDWR | os.O_CREAT), text)

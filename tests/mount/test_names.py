@@ -87,7 +87,7 @@ def test_keys_of_full_size_sort_by_their_last_byte(mnt):
 @pytest.mark.parametrize("item", [{}, {"pk": "k" * 301}], ids=["absent", "another"])
 def test_item_under_a_cut_name_must_carry_its_key(mnt, item):
     mnt.table("things")
-    with mnt.refuses(errno.EINVAL, "pk"):
+    with mnt.refuses(errno.EINVAL, "key"):
         mnt.write(f"things/{item_name('k' * 300)}", item)
     assert mnt.items("things") == []
 

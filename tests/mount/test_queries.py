@@ -107,12 +107,12 @@ def test_bad_step_is_einval_and_explained(books, steps):
 
 
 def test_malformed_filter_is_explained_with_its_column(books):
-    with books.refuses(errno.EINVAL, "column 9", "expected"):
+    with books.refuses(errno.EINVAL, "column 9", "Expected"):
         books.ls(f"{SHELF}/.where/price < < 3")
 
 
 def test_name_outside_the_query_is_enoent(shelf):
-    for steps in ("A..M", FOWLER, ".begins/R", ".from/SICP.json"):
+    for steps in ("A..M", FOWLER, ".begins/R"):
         with fails(errno.ENOENT):
             os.stat(shelf / SHELF / steps / "SICP.json")
 

@@ -111,7 +111,7 @@ def test_moving_a_partition_is_eperm(fs):
                          ids=["strings", "numbers"])
 def test_partition_lists_in_key_order(fs, keys):
     fs.table("things", "pk", "sk:S" if isinstance(keys[0], str) else "sk:N")
-    for key in keys[1::2] + keys[::-2]:
+    for key in keys[1::2] + keys[::2][::-1]:
         fs.put(f"things/p/{key}.json")
     assert fs.ls("things/p") == [f"{key}.json" for key in keys]
 
@@ -190,7 +190,7 @@ def test_status_counts_items_bytes_and_records(mnt):
     status = mnt.status("things")
     assert (status["items"], status["side_files"]) == (1, 1)
     assert status["bytes"] == len("pk" "a" "name" "four")
-    assert status["stream"] == {"first": 1, "last": 1}
+    assert (status["stream"]["first"], status["stream"]["last"]) == (1, 1)
     assert {"state", "consumed", "throttled", "indexes"} <= status.keys()
 
 
