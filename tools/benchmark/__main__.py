@@ -48,6 +48,8 @@ def counts(text: str) -> list[int]:
     sizes = sorted({count(part) for part in text.split(",")})
     if len(sizes) < 2:
         raise argparse.ArgumentTypeError("growth shows only between two or more sizes")
+    if sizes[0] < 10 * PARTITION_SIZE:
+        raise argparse.ArgumentTypeError(f"a size is at least {10 * PARTITION_SIZE}")
     return sizes
 
 

@@ -76,4 +76,6 @@ def passthrough(tree: Path) -> contextlib.AbstractContextManager[Mount]:
         raise Failure("passthrough_ll.c is not among the examples that libfuse3-dev installed")
     _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))  # it keeps every file open
-    return mounted(tree.with_suffix(".mnt"), program, "-f", "-o", f"source={tree},cache=always")
+    # libfuse 3.14 complains of its own default for idle threads, which is no limit.
+    return mounted(tree.with_suffix(".mnt"), program, "-f", "-o",
+                   f"source={tree},cache=always,max_idle_threads=100000")
