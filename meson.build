@@ -32,4 +32,5 @@ ddbfs = executable('ddbfs', tools_sources,
   dependencies: [fs_layer, microhttpd, csv],
   install: true)
 
+subdir('tools/packaging')
 subdir('tests')

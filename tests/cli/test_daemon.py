@@ -209,13 +209,29 @@ def test_read_only_has_a_flag_and_an_option(place, flags):
     assert "Read-only" in place.sh("! rm mnt/notes/a.json").stderr
 
 
+def test_mount_and_umount_know_the_type_and_an_fstab_line(place):
+    """mount(8) hides PATH from its helpers, so the program goes where a shell looks by default."""
+    place.mnt.mkdir()
+    (place.home / "fstab").write_text(
+        f"{place.store} {place.mnt} fuse.ddbfs ro,nofail,log={place.log} 0 0\n")
+    shown = place.sh([*UNSHARE, "sh", "-ec", f"""
+        mount --bind {shell.PROGRAM.parent} /usr/local/bin
+        mount -t fuse.ddbfs store mnt -o log=log
+        mkdir mnt/notes
+        umount mnt
+        mount --all --fstab fstab
+        ls mnt
+        findmnt -n -o SOURCE,OPTIONS mnt
+        umount mnt"""]).stdout
+    assert re.match(rf"notes\n{place.store} +ro,", shown)
+    place.ddbfs("check", "store")
+
+
 def mount_fstab_line(place, source, options):
-    """mount(8) is for root. Anyone may run the helper that it hands the line to."""
-    options += f",log={place.log}"
-    place.mnt.mkdir(exist_ok=True)
-    (place.home / "fstab").write_text(f"{source} {place.mnt} fuse.ddbfs {options} 0 0\n")
-    return place.sh(["mount", "--fstab", "fstab", place.mnt] if os.geteuid() == 0 else
-                    ["/sbin/mount.fuse3", source, place.mnt, "-o", options, "-t", "fuse.ddbfs"])
+    """Runs the helper that mount(8) hands the line to."""
+    place.mnt.mkdir()
+    return place.sh(["/sbin/mount.fuse3", source, place.mnt, "-o", f"{options},log={place.log}",
+                     "-t", "fuse.ddbfs"])
 
 
 def test_an_fstab_line_mounts_with_the_usual_options(place):

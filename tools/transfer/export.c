@@ -165,7 +165,7 @@ const struct command export_command = {
         (const struct flag[]){
             {"format", 0, "jsonl|json|dynamodb|csv", "the form to write (default jsonl)"},
             {"segments", 0, "COUNT",
-             "scan a table in this many parts at once (default 1, or 4 for a service)"},
+             "scan a table in this many parts at once (default 1; a service, 4)"},
             {0},
         },
     .min_operands = 1,

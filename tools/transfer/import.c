@@ -174,7 +174,7 @@ static int run_import(const struct arguments *arguments) {
 
 const struct command import_command = {
     .name = "import",
-    .usage = "[FLAGS] DIR[/TABLE] FILE...",
+    .usage = "[FLAG]... DIR[/TABLE] FILE...",
     .summary = "Load JSON, DynamoDB JSON, CSV or a NoSQL Workbench model into a mount",
     .examples = "ddbfs import mnt/movies movies.json --hash year:N --sort title\n"
                 "ddbfs import mnt/prices prices.csv.gz --hash sku --type price:N\n"
