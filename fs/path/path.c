@@ -74,6 +74,9 @@ static const struct special *special_named(struct slice name) {
 }
 
 static int take_special(struct path *path, const struct special *row, struct error *err) {
+    if (path->taken & row->once)
+        return FAIL(err, ERR_VALIDATION, "%s may come only once in a path", row->name);
+    path->taken |= row->once;
     if (row->take)
         TRY(row->take(path, err));
     if (row->file) {

@@ -85,6 +85,7 @@ struct path {
     bool resumed;  /* by .from, after the key whose body is `from` */
     struct buf from;
     uint32_t segment, segments;
+    unsigned taken; /* the `once` bits of its steps */
 
     /* The rest is for fs/path/ and fs/virtual/. */
     bool shared;           /* the database is: see struct db_traits */

@@ -31,6 +31,7 @@ struct special {
     const char *argument; /* what .help calls the name that must follow, if one must */
     unsigned places;      /* where it resolves */
     unsigned useful;      /* where .help offers it, if not in all of those */
+    unsigned once;        /* its bit in a path's `taken`, if it may not come twice */
     /* Changes `path`, whose `name` is the argument. May be NULL. */
     int (*take)(struct path *path, struct error *err);
     enum path_kind leads_to;         /* if not PATH_ROOT: the kind after its own name */

@@ -3,6 +3,14 @@
 #include "fs/path/special.h"
 
 enum { SEGMENT_LIMIT = 1000000 };
+enum {
+    ONCE_REVERSE = 1 << 0,
+    ONCE_LIMIT = 1 << 1,
+    ONCE_FROM = 1 << 2,
+    ONCE_SELECT = 1 << 3,
+    ONCE_SEGMENT = 1 << 4,
+    ONCE_EVENTUAL = 1 << 5,
+};
 
 #define REFUSE(err, ...) FAIL((err), ERR_VALIDATION, __VA_ARGS__)
 
@@ -17,13 +25,10 @@ bool name_number(struct slice name, uint64_t *number) {
     return name.size > 0;
 }
 
-/* Starts a query step that may not come twice. At a table's or an index's root it implies .scan. */
-static int narrow(struct path *path, bool repeated, const char *step, struct error *err) {
-    if (repeated)
-        return REFUSE(err, "%s may come only once in a path", step);
+/* Starts a query step. At a table's or an index's root it implies .scan. */
+static void narrow(struct path *path) {
     path->scan |= path->kind == PATH_TABLE || path->kind == PATH_INDEX;
     path->kind = PATH_QUERY;
-    return OK;
 }
 
 static int unescape(struct buf *out, struct slice text, struct error *err) {
@@ -116,23 +121,27 @@ static int take_begins(struct path *path, struct error *err) {
 /* ---- The other query steps ---- */
 
 static int take_scan(struct path *path, struct error *err) {
-    return narrow(path, false, ".scan", err);
+    (void)err;
+    narrow(path);
+    return OK;
 }
 
 static int take_reverse(struct path *path, struct error *err) {
-    TRY(narrow(path, path->reverse, ".reverse", err));
+    (void)err;
+    narrow(path);
     path->reverse = true;
     return OK;
 }
 
 static int take_eventual(struct path *path, struct error *err) {
-    TRY(narrow(path, path->eventual, ".eventual", err));
+    (void)err;
+    narrow(path);
     path->eventual = true;
     return OK;
 }
 
 static int take_limit(struct path *path, struct error *err) {
-    TRY(narrow(path, path->limit, ".limit", err));
+    narrow(path);
     if (!name_number(path->name, &path->limit) || !path->limit)
         return REFUSE(err, ".limit takes a whole number from 1, not \"%.*s\"",
                       SLICE_ARG(path->name));
@@ -140,7 +149,7 @@ static int take_limit(struct path *path, struct error *err) {
 }
 
 static int take_from(struct path *path, struct error *err) {
-    TRY(narrow(path, path->resumed, ".from", err));
+    narrow(path);
     path->resumed = true;
     enum spelling spelling = entry_read(path, path->name, &path->from);
     TRY(buf_status(&path->from, err));
@@ -152,7 +161,7 @@ static int take_from(struct path *path, struct error *err) {
 }
 
 static int take_segment(struct path *path, struct error *err) {
-    TRY(narrow(path, path->segments, ".segment", err));
+    narrow(path);
     if (!path->scan)
         return REFUSE(err, ".segment divides a scan, not one partition");
     const char *of = find_text(path->name, "-of-");
@@ -176,7 +185,7 @@ static int read_expr(const struct path *path, enum expr_kind kind, struct expr *
 }
 
 static int take_where(struct path *path, struct error *err) {
-    TRY(narrow(path, false, ".where", err));
+    narrow(path);
     AUTO_EXPR *filter = NULL;
     TRY(read_expr(path, EXPR_FILTER, &filter, err));
     TRY(expr_and(&path->filter, filter, err));
@@ -184,7 +193,7 @@ static int take_where(struct path *path, struct error *err) {
 }
 
 static int take_select(struct path *path, struct error *err) {
-    TRY(narrow(path, path->projection, ".select", err));
+    narrow(path);
     return read_expr(path, EXPR_PROJECTION, &path->projection, err);
 }
 
@@ -280,18 +289,21 @@ const struct special special_query_steps[] = {
      .example = "ls .begins/{low}"},
     {.name = ".reverse",
      .places = IN_ITEMS,
+     .once = ONCE_REVERSE,
      .take = take_reverse,
      .help = "in descending order",
      .example = "ls -U .reverse"},
     {.name = ".limit",
      .argument = "N",
      .places = IN_QUERIES,
+     .once = ONCE_LIMIT,
      .take = take_limit,
      .help = "the first N that pass the filter",
      .example = "cat .limit/10/.items"},
     {.name = ".from",
      .argument = "ENTRY",
      .places = IN_QUERIES,
+     .once = ONCE_FROM,
      .take = take_from,
      .help = "resume after the entry of that name; .explain gives the next one",
      .example = "ls .from/{entry}"},
@@ -304,6 +316,7 @@ const struct special special_query_steps[] = {
     {.name = ".select",
      .argument = "PATHS",
      .places = IN_QUERIES,
+     .once = ONCE_SELECT,
      .take = take_select,
      .help = "only these attributes, read-only",
      .example = "cat .select/author,info.rating/.items"},
@@ -311,11 +324,13 @@ const struct special special_query_steps[] = {
      .argument = "I-of-N",
      .places = IN_QUERIES,
      .useful = IN_SCAN,
+     .once = ONCE_SEGMENT,
      .take = take_segment,
      .help = "one part of a parallel scan, I from 0",
      .example = "cat .segment/0-of-4/.count"},
     {.name = ".eventual",
      .places = IN_QUERIES,
+     .once = ONCE_EVENTUAL,
      .take = take_eventual,
      .help = "an eventually consistent read, at half the cost",
      .example = "cat .eventual/.explain"},

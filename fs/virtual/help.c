@@ -148,7 +148,8 @@ static void add_section(struct buf *out, const struct help *help, const char *ti
                         const struct special *row) {
     unsigned places = path_places(help->path);
     for (; row->name; row++) {
-        if (!((row->useful ? row->useful : row->places) & places))
+        if (!((row->useful ? row->useful : row->places) & places) ||
+            (help->path->taken & row->once))
             continue;
         if (title)
             buf_printf(out, "\n%s\n", title);

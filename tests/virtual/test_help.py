@@ -11,7 +11,8 @@ DIRECTORIES = [
     "books/.index/by_author", "books/.index/by_author/Jane Austen", "books/.index/by_price/.scan",
     "books/.clobber", "books/fiction/.update", "books/fiction/.select/title", "odd", "odd/.scan",
     "readings", "readings/.scan", "undefined", ".snapshot/old", ".snapshot/old/books/fiction",
-    ".dropped/gone",
+    ".dropped/gone", "books/.scan/.reverse/.limit/3/.eventual/.segment/0-of-1",
+    "books/fiction/.from/Dune.json",
 ]
 
 
