@@ -59,6 +59,8 @@ static bool fits(const struct page *page, const struct page_search *search, int6
         return age < (search->after.size ? search->row_age : search->start_age);
     if (slice_equal(buf_slice(&page->start), search->after))
         return age < search->start_age;
+    if (slice_equal(buf_slice(&page->next), search->after))
+        return false; /* it ends there, so it would lead back to itself */
     struct value key;
     struct value item;
     while (search->after.size && age < search->row_age && page_take_row(rest, &key, &item))

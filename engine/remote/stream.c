@@ -29,7 +29,8 @@ static struct entry *entry_of(const struct change_log *log, uint64_t seq) {
 }
 
 static void drop_first(struct change_log *log) {
-    struct entry *entry = entry_of(log, log->span.first++);
+    struct entry *entry = entry_of(log, log->span.first);
+    log->span.first++;
     log->dropped++;
     log->bytes -= entry->size;
     free(entry);
