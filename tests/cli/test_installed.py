@@ -40,7 +40,8 @@ def test_the_manual_has_every_command_and_flag(prefix, flags):
     sections = dict(re.findall(r"(?m)^   (\w+)\n((?:(?: {7}.*)?\n)+)", manual(prefix, 1)))
     assert list(sections) == list(flags)
     for command, names in flags.items():
-        assert all(name in sections[command] for name in names if name != "--help")
+        tags = re.findall(r"(?m)^ {7}(?:-., )?(--[a-z-]+)", sections[command])
+        assert tags == [name for name in names if name != "--help"]
 
 
 def test_the_trees_manual_has_every_name_that_help_files_give(prefix, mnt):
