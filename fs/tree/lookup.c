@@ -15,7 +15,8 @@ static int look_up(struct call *call, struct node *parent, const char *name, str
     AUTO_THING thing = {0};
     TRY(place_find(call->tree, parent, name, &place, err));
     struct handle *own = writer_find(call, &place, WRITER_OWN | WRITER_NEW);
-    if (own) {
+    /* A process sees the file that it is creating, but a node means what its own path says. */
+    if (own && own->node->parent == parent) {
         *entry = (struct entry){.node = own->node};
         TRY(own->kind->attributes(own, &entry->attributes, err));
         own->node->holds++;

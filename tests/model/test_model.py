@@ -7,6 +7,7 @@ import operator
 import os
 
 import hypothesis
+import pytest
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, precondition, rule, run_state_machine_as_test
 
@@ -301,13 +302,15 @@ class Table(RuleBasedStateMachine):
                 os.close(descriptor)
 
 
+@pytest.mark.timeout(scaled(900))
 def test_mount_agrees_with_the_reference(daemons):
     mount = daemons.mount(listen=False)
     tally = {"tables": itertools.count(), "operations": 0}
-    settings = hypothesis.settings(max_examples=20, stateful_step_count=150, deadline=None,
-                                   database=None, report_multiple_bugs=False,
+    # Hypothesis starts each batch with some fifty very short runs, so batches are large.
+    settings = hypothesis.settings(max_examples=min(scaled(50), 500), stateful_step_count=150,
+                                   deadline=None, database=None, report_multiple_bugs=False,
                                    suppress_health_check=list(hypothesis.HealthCheck))
     for batch in itertools.takewhile(lambda _: tally["operations"] < OPERATIONS, itertools.count()):
         machine = hypothesis.seed(f"{SEED} {batch}")(lambda: Table(mount, tally))
         run_state_machine_as_test(machine, settings=settings)
-    print(f"{tally['operations']} operations agreed")
+    print(f"{tally['operations']} operations agreed, in {next(tally['tables'])} tables")

@@ -11,7 +11,7 @@ import pytest
 from support import shell
 from support.shell import ROOT
 
-PAGES = ["README.md", "docs/cookbook.md", "docs/backup.md"]
+PAGES = ["README.md", "docs/cookbook.md", "docs/backup.md", "docs/paths.md", "docs/writes.md"]
 SEPARATOR = "\x1e"
 
 
