@@ -134,7 +134,7 @@ def test_lines_are_counted_across_many_batches(mnt):
 
 
 @pytest.mark.parametrize("content, cause", [
-    (gzip.compress(lines(PLAIN).encode())[:-12], "cut short"),
+    (gzip.compress(lines(PLAIN).encode(), mtime=0)[:-12], "cut short"),
     (lines(PLAIN).encode("utf-16"), "UTF-16"),
     (b"PK\3\4 and so on", "spreadsheet"),
     (json.dumps(PLAIN).encode()[:-1], "stops short"),
