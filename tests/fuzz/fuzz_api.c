@@ -1,7 +1,9 @@
 /* Each line of the input is "Operation BODY", called on a store that starts with one table. Every
- * response must be a JSON object, and no request may be an internal error. */
+ * response must be a JSON object, and no request may be an internal error. A member that is "?"
+ * takes the last string that a response gave under its name, such as a ShardIterator. */
 #include "engine/api/api.h"
 #include "engine/api/body.h"
+#include "engine/api/call.h"
 #include "engine/api/split.h"
 #include "engine/local/local.h"
 #include "engine/table/json.h"
@@ -40,14 +42,41 @@ static void check_parser(struct slice body) {
         CHECK(json_is_object(reference) ? json_equal(own, reference) : !own);
 }
 
-static int call(struct api *api, struct slice operation, struct slice body) {
+static void remember(json_t *known, json_t *json) {
+    for (size_t i = 0; i < json_array_size(json); i++)
+        remember(known, json_array_get(json, i));
+    EACH_MEMBER(member, json) {
+        json_t *value = json_object_iter_value(member);
+        if (json_is_string(value))
+            json_object_set(known, member_name(member).data, value);
+        remember(known, value);
+    }
+}
+
+static struct slice fill_in(struct buf *storage, struct slice body, const json_t *known) {
+    AUTO_JSON *request = json_loadb(body.size ? body.data : "", body.size, 0, NULL);
+    bool filled = false;
+    EACH_MEMBER(member, request) {
+        const char *name = member_name(member).data;
+        if (json_says(request, name, "?"))
+            filled |= !json_object_iter_set(request, member, json_object_get(known, name));
+    }
+    if (filled)
+        json_add_text(storage, request);
+    return filled ? buf_slice(storage) : body;
+}
+
+static int call(struct api *api, struct slice operation, struct slice body, json_t *known) {
     struct error err;
+    AUTO_BUF filled = {0};
     AUTO_BUF response = {0};
+    body = fill_in(&filled, body, known);
     int status = api_call(api, &(struct api_request){operation, body, NULL}, &response, &err);
     AUTO_JSON *json = NULL;
     CHECK_OK(body_parse(buf_slice(&response), &json, &err));
     CHECK(!status == !json_object_get(json, "__type"));
     CHECK(api_http_status(status) != 500);
+    remember(known, json);
     return status;
 }
 
@@ -59,12 +88,13 @@ static int run(void *context, struct error *err) {
     struct api *api;
     TRY(local_open(scratch.path, &options, &db, err));
     TRY(api_new(db, &(struct api_options){0}, &api, err));
-    CHECK(call(api, SLICE("CreateTable"), slice_of(setup)) == OK);
+    AUTO_JSON *known = json_object();
+    CHECK(call(api, SLICE("CreateTable"), slice_of(setup), known) == OK);
     while (input.size) {
         struct slice line = slice_take_until(&input, '\n');
         struct slice operation = slice_take_until(&line, ' ');
         check_parser(line);
-        call(api, operation, line);
+        call(api, operation, line, known);
     }
     api_free(api);
     TRY(db_close(db, err));
