@@ -97,14 +97,14 @@ const char *api_operation_name(size_t position) {
 
 struct document {
     struct slice text;
-    const struct shape *fields;
+    const struct operation *operation;
     json_t *json;
 };
 
 static int read_document(void *context, struct error *err) {
     struct document *document = context;
-    TRY(body_parse(document->text, &document->json, err));
-    return shape_check(document->fields, document->json, err);
+    TRY(body_parse(document->text, document->operation->item_depth, &document->json, err));
+    return shape_check(document->operation->fields, document->json, err);
 }
 
 static int free_document(void *context, struct error *err) {
@@ -117,8 +117,8 @@ static int free_document(void *context, struct error *err) {
     return OK;
 }
 
-static int run(struct api *api, const struct operation *operation, struct call *call,
-               struct error *err) {
+static int run(struct api *api, struct call *call, struct error *err) {
+    const struct operation *operation = call->operation;
     if (operation->changes_table)
         gate_enter(&api->table_changes);
     buf_add_byte(call->out, '{');
@@ -129,13 +129,12 @@ static int run(struct api *api, const struct operation *operation, struct call *
     return status ? status : buf_status(call->out, err);
 }
 
-static int read_and_run(struct api *api, const struct operation *operation, struct slice body,
-                        struct call *call, struct error *err) {
-    struct document document = {.text = body, .fields = operation->fields};
+static int read_and_run(struct api *api, struct slice body, struct call *call, struct error *err) {
+    struct document document = {.text = body, .operation = call->operation};
     int status = call_compute(call, read_document, &document, err);
     call->request = document.json;
     if (!status)
-        status = run(api, operation, call, err);
+        status = run(api, call, err);
     struct error ignored;
     if (call_compute(call, free_document, &document, &ignored))
         json_decref(document.json);
@@ -145,8 +144,8 @@ static int read_and_run(struct api *api, const struct operation *operation, stru
 static int dispatch(struct api *api, const struct api_request *request, struct call *call,
                     struct error *err) {
     struct slice name = request->operation;
-    const struct operation *operation = find_operation(name);
-    if (!operation) {
+    call->operation = find_operation(name);
+    if (!call->operation) {
         name.size = utf8_cut(name, NAME_ECHO_LIMIT);
         return FAIL(err, ERR_UNKNOWN_OPERATION, "ddbfs does not support the operation '%.*s'",
                     SLICE_ARG(name));
@@ -156,7 +155,7 @@ static int dispatch(struct api *api, const struct api_request *request, struct c
     call->large = request->body.size > LARGE_BODY;
     if (call->large)
         gate_enter(&api->large_bodies);
-    int status = read_and_run(api, operation, request->body, call, err);
+    int status = read_and_run(api, request->body, call, err);
     if (call->large)
         gate_leave(&api->large_bodies);
     return status;

@@ -7,10 +7,8 @@ enum { BATCH_LIMIT = 25 };
 struct batch {
     struct writing writings[BATCH_LIMIT];
     struct action actions[BATCH_LIMIT];
-    struct source {
-        const char *table;
-        json_t *entry;
-    } sources[BATCH_LIMIT];
+    const char *tables[BATCH_LIMIT]; /* as the request names them; one pointer for each table */
+    bool unprocessed[BATCH_LIMIT];
     size_t count;
 };
 
@@ -19,20 +17,20 @@ static void batch_free(struct batch *batch) {
         writing_free(&batch->writings[i], &batch->actions[i]);
 }
 
-static int read_entry(struct call *call, struct batch *batch, struct source source,
-                      struct error *err) {
-    json_t *put = json_object_get(source.entry, "PutRequest");
-    json_t *delete = json_object_get(source.entry, "DeleteRequest");
+static int read_entry(struct call *call, struct batch *batch, const char *table,
+                      const json_t *entry, struct error *err) {
+    json_t *put = json_object_get(entry, "PutRequest");
+    json_t *delete = json_object_get(entry, "DeleteRequest");
     if (!put == !delete)
         return FAIL(err, ERR_VALIDATION,
                     "Supplied AttributeValue has more than one datatypes set, must contain exactly "
                     "one of the supported datatypes");
     size_t at = batch->count++;
     struct action *action = &batch->actions[at];
-    batch->sources[at] = source;
+    batch->tables[at] = table;
     action->kind = put ? ACTION_PUT : ACTION_DELETE;
-    TRY(writing_read(call, put ? put : delete, slice_of(source.table), 0, &batch->writings[at],
-                     action, err));
+    TRY(writing_read(call, put ? put : delete, slice_of(table), 0, &batch->writings[at], action,
+                     err));
     int status = action_check_subject(action, err);
     /* In a batch, an item that lacks its keys is refused as a bad key is. */
     if (status == ERR_VALIDATION)
@@ -58,24 +56,14 @@ static int read_batch(struct call *call, struct batch *batch, struct error *err)
     EACH_MEMBER(member, tables) {
         const json_t *entries = json_object_iter_value(member);
         for (size_t i = 0; i < json_array_size(entries); i++)
-            TRY(read_entry(call, batch,
-                           (struct source){member_name(member).data, json_array_get(entries, i)},
-                           err));
+            TRY(read_entry(call, batch, member_name(member).data, json_array_get(entries, i), err));
     }
-    return OK;
-}
-
-static int add_unprocessed(json_t *unprocessed, struct source source, struct error *err) {
-    if (!json_object_get(unprocessed, source.table))
-        json_object_set_new(unprocessed, source.table, json_array());
-    if (json_array_append(json_object_get(unprocessed, source.table), source.entry))
-        return FAIL_NO_MEMORY(err);
     return OK;
 }
 
 /* A table that is throttled, or has a key that another writer holds, leaves the rest of its entries
  * for the client to send again; the other tables go on. */
-static int apply(struct call *call, struct batch *batch, json_t *unprocessed, struct error *err) {
+static int apply(struct call *call, struct batch *batch, struct error *err) {
     size_t applied = 0;
     int status = OK;
     for (size_t at = 0; at < batch->count;) {
@@ -86,21 +74,42 @@ static int apply(struct call *call, struct batch *batch, json_t *unprocessed, st
             return status;
         applied += write.done;
         at += write.done;
-        const char *table = batch->sources[at].table;
-        for (; at < batch->count && batch->sources[at].table == table; at++) {
+        const char *table = batch->tables[at];
+        for (; at < batch->count && batch->tables[at] == table; at++) {
             batch->actions[at].units = (struct units){0};
-            TRY(add_unprocessed(unprocessed, batch->sources[at], err));
+            batch->unprocessed[at] = true;
         }
     }
     return applied || status == ERR_CONFLICT ? OK : status;
 }
 
+static void reply_unprocessed(struct buf *out, const struct batch *batch) {
+    const char *open = NULL; /* the table whose list is being written */
+    buf_add_text(out, "\"UnprocessedItems\":{");
+    for (size_t at = 0; at < batch->count; at++) {
+        const struct action *action = &batch->actions[at];
+        if (!batch->unprocessed[at])
+            continue;
+        if (batch->tables[at] != open) {
+            buf_add_text(out, open ? "]" : "");
+            open = batch->tables[at];
+            reply_key(out, slice_of(open));
+            buf_add_byte(out, '[');
+        }
+        reply_next(out);
+        buf_add_text(out, action->kind == ACTION_PUT ? "{\"PutRequest\":{\"Item\":"
+                                                     : "{\"DeleteRequest\":{\"Key\":");
+        typed_add_item(out, action_subject(action));
+        buf_add_text(out, "}}");
+    }
+    buf_add_text(out, open ? "]}" : "}");
+}
+
 static int batch_write_item(struct call *call, struct error *err) {
     CLEANUP(batch_free) struct batch batch = {0};
-    AUTO_JSON *unprocessed = json_object();
     TRY(read_batch(call, &batch, err));
-    TRY(apply(call, &batch, unprocessed, err));
-    reply_json(call->out, "UnprocessedItems", json_incref(unprocessed));
+    TRY(apply(call, &batch, err));
+    reply_unprocessed(call->out, &batch);
     reply_action_bill(call, batch.actions, batch.count, NULL);
     reply_metrics_by_table(call, batch.actions, batch.count);
     return OK;
@@ -119,4 +128,5 @@ const struct operation batch_write_item_operation = {
                FIELD("RequestItems", SHAPE_TABLE_MAP,
                      .of = EACH(SHAPE_LIST, .min = 1, .max = BATCH_LIMIT, .of = &entry_shape))),
     .run = batch_write_item,
+    .item_depth = 5, /* the request, RequestItems, a table's list, an entry, PutRequest */
 };

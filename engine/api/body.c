@@ -3,13 +3,18 @@
 #include <errno.h>
 #include <math.h>
 
+#include "engine/table/json.h"
 #include "engine/value/token.h"
-#include "engine/value/typed.h"
+
+/* A folded item is {"": TEXT}. So that no other looks so, one that has such a name is folded too.
+ */
+#define FOLDED ""
+enum { LONG_ITEM_VALUES = 2000 };
 
 struct parser {
     struct slice rest;
     struct buf stack; /* the names of the open members, then the token in hand */
-    size_t depth, values;
+    size_t depth, item_depth, values;
     struct error *err;
 };
 
@@ -86,6 +91,20 @@ static int read_number(struct parser *parser, json_t **json) {
 
 static int read_value(struct parser *parser, json_t **json);
 
+static int read_item(struct parser *parser, json_t **json) {
+    const char *start = parser->rest.data;
+    size_t before = parser->values;
+    TRY(read_value(parser, json));
+    if (!json_is_object(*json) ||
+        (parser->values - before < LONG_ITEM_VALUES && !json_object_get(*json, FOLDED)))
+        return OK;
+    json_decref(*json);
+    *json =
+        json_pack("{so}", FOLDED, json_stringn_nocheck(start, (size_t)(parser->rest.data - start)));
+    parser->values = before + 2;
+    return OK;
+}
+
 static int read_member(struct parser *parser, json_t *container) {
     size_t start = parser->stack.size;
     if (json_is_object(container)) {
@@ -96,7 +115,9 @@ static int read_member(struct parser *parser, json_t *container) {
             return malformed(parser, "expected ':'");
     }
     AUTO_JSON *value = NULL;
-    TRY(read_value(parser, &value));
+    bool is_item = parser->depth == parser->item_depth &&
+                   slice_equal(slice_after(buf_slice(&parser->stack), start), SLICE("Item"));
+    TRY(is_item ? read_item(parser, &value) : read_value(parser, &value));
     struct slice name = pop(parser, start);
     if (json_is_object(container) ? json_object_setn_nocheck(container, name.data, name.size, value)
                                   : json_array_append(container, value))
@@ -151,8 +172,8 @@ static int read_document(struct parser *parser, json_t **json) {
     return peek(parser) < 0 ? OK : malformed(parser, "more text follows the closing brace");
 }
 
-int body_parse(struct slice text, json_t **json, struct error *err) {
-    struct parser parser = {.rest = text, .err = err};
+int body_parse(struct slice text, size_t item_depth, json_t **json, struct error *err) {
+    struct parser parser = {.rest = text, .item_depth = item_depth, .err = err};
     AUTO_JSON *read = NULL;
     int status = read_document(&parser, &read);
     buf_free(&parser.stack);
@@ -161,4 +182,12 @@ int body_parse(struct slice text, json_t **json, struct error *err) {
                     text.size - parser.rest.size + 1, err->message);
     *json = status ? NULL : json_incref(read);
     return status;
+}
+
+int body_unfold(json_t *item, json_t **json, struct error *err) {
+    const json_t *text = json_object_get(item, FOLDED);
+    if (text)
+        return body_parse(json_slice(text), 0, json, err);
+    *json = json_incref(item);
+    return OK;
 }

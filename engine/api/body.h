@@ -10,10 +10,15 @@
 
 enum {
     BODY_DEPTH_LIMIT = 200,     /* an item's 32 levels take 64, and the request around it a few */
-    BODY_VALUE_LIMIT = 4000000, /* 16 MB of {"N":"1"}, holds 3,400,000 */
+    BODY_VALUE_LIMIT = 1000000, /* in the tree at once; the densest item has 820,000 */
 };
 
 /* Makes a new reference to the object that `text` holds. A leading BOM is fine, and of two members
  * with one name the last counts. ERR_SERIALIZATION, or ERR_VALIDATION past a limit. Any thread may
- * call it. */
-int body_parse(struct slice text, json_t **json, struct error *err);
+ * call it.
+ *
+ * A tree takes up to 250 bytes a value, so in a request with many items the long ones are folded
+ * back into their text. They are the members "Item" inside `item_depth` containers; 0 is none. */
+int body_parse(struct slice text, size_t item_depth, json_t **json, struct error *err);
+/* Makes a new reference to the tree of a member at `item_depth`, folded or not. */
+int body_unfold(json_t *item, json_t **json, struct error *err);

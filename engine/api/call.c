@@ -1,6 +1,7 @@
 #include "engine/api/call.h"
 
 #include "engine/api/arn.h"
+#include "engine/api/body.h"
 #include "index/base/task.h"
 
 /* Enough digits for seconds since the epoch, to the millisecond. */
@@ -28,19 +29,32 @@ int call_compute(const struct call *call, int (*work)(void *context, struct erro
 }
 
 struct item_reading {
-    const json_t *json;
+    json_t *json;
     struct buf *storage;
     struct value *item;
 };
 
-static int read_item(void *context, struct error *err) {
+static int read_tree(void *context, struct error *err) {
     const struct item_reading *reading = context;
     return typed_read_item(reading->json, reading->storage, reading->item, err);
 }
 
-int call_read_item(const struct call *call, const json_t *json, struct buf *storage,
+static int read_folded(void *context, struct error *err) {
+    const struct item_reading *reading = context;
+    AUTO_JSON *json = NULL;
+    TRY(body_unfold(reading->json, &json, err));
+    return typed_read_item(json, reading->storage, reading->item, err);
+}
+
+int call_read_key(const struct call *call, json_t *json, struct buf *storage, struct value *key,
+                  struct error *err) {
+    return call_compute(call, read_tree, &(struct item_reading){json, storage, key}, err);
+}
+
+int call_read_item(const struct call *call, const json_t *parent, struct buf *storage,
                    struct value *item, struct error *err) {
-    return call_compute(call, read_item, &(struct item_reading){json, storage, item}, err);
+    struct item_reading reading = {json_object_get(parent, "Item"), storage, item};
+    return call_compute(call, call->operation->item_depth ? read_folded : read_tree, &reading, err);
 }
 
 int call_table(struct call *call, struct slice name, struct table **table, struct error *err) {

@@ -11,6 +11,7 @@ struct call {
     const struct api_options *options;
     struct tokens *tokens;
     struct api_client client;
+    const struct operation *operation;
     json_t *request;
     bool large; /* going through the request would hold up the loop */
     /* The response, inside its outer braces. What a failed operation wrote here is dropped. */
@@ -25,6 +26,7 @@ struct operation {
     const char *name;
     const struct shape *fields;
     int (*run)(struct call *call, struct error *err); /* may wait */
+    size_t item_depth;                                /* for body_parse */
     bool changes_table; /* such operations take turns, as each rewrites what it has read */
 };
 
@@ -32,8 +34,11 @@ struct operation {
  * request is large. May wait. */
 int call_compute(const struct call *call, int (*work)(void *context, struct error *err),
                  void *context, struct error *err);
-/* typed_read_item for a part of the request. May wait. */
-int call_read_item(const struct call *call, const json_t *json, struct buf *storage,
+/* typed_read_item for a key in the request. May wait. */
+int call_read_key(const struct call *call, json_t *json, struct buf *storage, struct value *key,
+                  struct error *err);
+/* The same for the member "Item" of `parent`. */
+int call_read_item(const struct call *call, const json_t *parent, struct buf *storage,
                    struct value *item, struct error *err);
 
 /* Describes the defined table with that name or ARN. DynamoDB's operations on items leave the name

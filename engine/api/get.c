@@ -28,7 +28,7 @@ static void lookup_free(struct lookup *lookup) {
 /* Reads a GetItem request, or one Get of a transaction. */
 static int read_lookup(struct call *call, json_t *request, unsigned kinds, struct lookup *lookup,
                        struct get *get, struct error *err) {
-    TRY(call_read_item(call, json_object_get(request, "Key"), &lookup->key, &get->key, err));
+    TRY(call_read_key(call, json_object_get(request, "Key"), &lookup->key, &get->key, err));
     TRY(expressions_read(call, request, kinds, &lookup->expressions, err));
     TRY(call_table(call, field_text(request, "TableName"), &lookup->table, err));
     get->table = lookup->table;
@@ -103,7 +103,7 @@ static int read_table_keys(struct call *call, struct reads *reads, void *member,
     for (size_t i = 0; i < json_array_size(keys); i++) {
         struct get *get = &reads->gets[reads->count];
         struct lookup *lookup = &reads->lookups[reads->count++];
-        TRY(call_read_item(call, json_array_get(keys, i), &lookup->key, &get->key, err));
+        TRY(call_read_key(call, json_array_get(keys, i), &lookup->key, &get->key, err));
         if (lookup == first) {
             TRY(expressions_read(call, request, WITH_PROJECTION | WITH_LEGACY, &first->expressions,
                                  err));

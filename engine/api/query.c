@@ -59,8 +59,8 @@ static int read_request(struct page *page, unsigned kinds, struct error *err) {
     query->eventual = !field_true(request, "ConsistentRead");
     query->scan_limit = (uint64_t)field_integer(request, "Limit", 0);
     query->byte_limit = PAGE_SIZE;
-    const json_t *after = json_object_get(request, "ExclusiveStartKey");
-    int status = after ? call_read_item(page->call, after, &page->after, &query->after, err) : OK;
+    json_t *after = json_object_get(request, "ExclusiveStartKey");
+    int status = after ? call_read_key(page->call, after, &page->after, &query->after, err) : OK;
     if (status == ERR_VALIDATION)
         error_prefix(err, "The provided starting key is invalid: ");
     return status;

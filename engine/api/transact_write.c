@@ -154,4 +154,5 @@ const struct operation transact_write_items_operation = {
                CONSUMED_FIELD, METRICS_FIELD,
                FIELD("ClientRequestToken", SHAPE_STRING, .min = 1, .max = TOKEN_LENGTH_LIMIT)),
     .run = transact_write_items,
+    .item_depth = 4, /* the request, TransactItems, an entry, Put */
 };

@@ -19,10 +19,13 @@ static int check_names(struct value item, struct error *err) {
 int writing_read(struct call *call, json_t *request, struct slice table_name, unsigned kinds,
                  struct writing *writing, struct action *action, struct error *err) {
     bool put = action->kind == ACTION_PUT;
-    TRY(call_read_item(call, json_object_get(request, put ? "Item" : "Key"), &writing->given,
-                       put ? &action->item : &action->key, err));
-    if (put)
+    if (put) {
+        TRY(call_read_item(call, request, &writing->given, &action->item, err));
         TRY(check_names(action->item, err));
+    } else {
+        TRY(call_read_key(call, json_object_get(request, "Key"), &writing->given, &action->key,
+                          err));
+    }
     if (kinds)
         TRY(expressions_read(call, request, kinds, &writing->expressions, err));
     TRY(call_table(call, table_name, &writing->table, err));

@@ -3,6 +3,7 @@
 import contextlib
 import http.client
 import json
+import resource
 import socket
 from urllib.parse import urlsplit
 
@@ -83,6 +84,14 @@ def refused(exception, words=""):
 def connect(server):
     url = urlsplit(server.url)
     return socket.create_connection((url.hostname, url.port), PATIENCE)
+
+
+@contextlib.contextmanager
+def connections(server, count):
+    _, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (hard, hard))
+    with contextlib.ExitStack() as stack:
+        yield [stack.enter_context(connect(server)) for _ in range(count)]
 
 
 def head(operation, length):

@@ -4,14 +4,17 @@ import errno
 import json
 import os
 
-from api.calls import connect, head, item, load, post, receive, refused, stored, table
+import pytest
+
+from api.calls import (connect, connections, head, item, load, post, receive, refused, stored,
+                       table)
 from support.daemon import aws_client
 from support.mount import fails, opened, write_all
 from support.shell import ddbfs
+from support.soak import SCALE, scaled
 
-SOAK = float(os.environ.get("DDBFS_SOAK", 1))
 
-
+@pytest.mark.timeout(900 * max(SCALE, 1))
 def test_each_side_sees_the_other_s_last_write(mnt):
     """The kernel has cached the item and its directory each time that the API changes them."""
     mnt.client.create_table(**table())
@@ -23,7 +26,7 @@ def test_each_side_sees_the_other_s_last_write(mnt):
             assert answer.status == 200
             return answer.body
 
-        for turn in range(int(10_000 * SOAK)):
+        for turn in range(scaled(10_000)):
             name, text = str(turn % 3), f"{turn}{'x' * (turn % 7)}"
             path = mnt / "things" / f"{name}.json"
             call("PutItem", Item=item(pk=name, text=text))
@@ -83,6 +86,18 @@ def test_table_with_no_stream_in_the_api_can_be_rewound_after_delete_table(mnt):
         mnt.text("things/a.json")
     ddbfs("rewind", mnt / "things", "--to", "1")
     assert stored(mnt.client, pk="a") == item(pk="a", n=1)
+
+
+def test_idle_slow_and_deaf_clients_do_not_hold_up_the_mount(mnt):
+    mnt.client.create_table(**table())
+    load(mnt.client, [item(pk=key, text="x" * 400_000) for key in "ab"])
+    scan = b'{"TableName": "things"}'
+    with connections(mnt, 1000) as (deaf, slow, deep, *_):
+        deaf.sendall((head("Scan", len(scan)) + scan) * 50)
+        slow.sendall(head("PutItem", 2**24) + b"{")
+        deep.sendall(head("PutItem", 2**20) + b'{"a":'.ljust(2**20, b"["))
+        assert mnt.sh("cd things; echo '{}' > c.json; ls") == "a.json\nb.json\nc.json\n"
+        assert "Nesting Levels" in receive(deep).message
 
 
 def test_call_that_waits_for_an_open_file_holds_up_no_other(mnt):

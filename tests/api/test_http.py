@@ -2,29 +2,20 @@
 
 import contextlib
 import json
-import resource
 import socket
 import struct
 import zlib
 
 import pytest
 
-from api.calls import connect, head, item, load, post, receive, stored
-from support.shell import ddbfs, wait_for
+from api.calls import connect, connections, head, item, load, post, receive, stored, table
+from support.shell import PROGRAM, ddbfs, wait_for
 
 LIMIT = 16 * 1024 * 1024
 
 
 def is_served(server):
     return post(server, "ListTables").status == 200
-
-
-@contextlib.contextmanager
-def connections(server, count):
-    _, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-    resource.setrlimit(resource.RLIMIT_NOFILE, (hard, hard))
-    with contextlib.ExitStack() as stack:
-        yield [stack.enter_context(connect(server)) for _ in range(count)]
 
 
 def test_answers_and_refusals_carry_a_checksum_and_an_id(server):
@@ -90,6 +81,18 @@ def test_half_sent_bodies_cannot_fill_memory(server):
         wait_for(lambda: post(server, "ListTables", large).status == 503)
         assert is_served(server)
     wait_for(lambda: post(server, "ListTables", large).status == 200)
+
+
+def test_request_too_dense_for_the_memory_fails_alone(daemons):
+    if b"__asan_init" in PROGRAM.read_bytes():
+        pytest.skip("AddressSanitizer needs more memory than the cap")
+    server = daemons.serve(prefix=["prlimit", f"--data={160 << 20}"])
+    server.client.create_table(**table())
+    load(server.client, [item(pk="a")])
+    answer = post(server, "ListTables", b'{"a":[%s1]}' % (b"{}," * 999_000))
+    assert (answer.status, answer.error) == (500, "InternalServerError")
+    load(server.client, [item(pk="b")])
+    assert server.client.scan(TableName="things")["Items"] == [item(pk="a"), item(pk="b")]
 
 
 def test_pipelined_requests_are_answered_in_order(server, things):

@@ -107,13 +107,16 @@ def test_token_capacity_throttles_nothing_by_default(client):
 def test_enforced_capacity_refuses_calls_and_leaves_batches_unprocessed(daemons):
     client = daemons.serve("--enforce-capacity").client
     client.create_table(**table(**rates(1, 1)))
+    client.create_table(**table("slow", **rates(1, 1)))
     client.create_table(**table("free"))
     puts = [{"PutRequest": {"Item": item(pk=str(number), text="x" * 200_000)}}
             for number in range(9)]
-    left = client.batch_write_item(RequestItems={"things": puts, "free": puts[:2]})
+    delete = {"DeleteRequest": {"Key": item(pk="z")}}
+    left = client.batch_write_item(
+        RequestItems={"things": puts, "free": puts[:2], "slow": [*puts, delete]})
     written = 9 - len(left["UnprocessedItems"]["things"])
     assert 0 < written < 9
-    assert left["UnprocessedItems"] == {"things": puts[written:]}
+    assert left["UnprocessedItems"] == {"things": puts[written:], "slow": [*puts[written:], delete]}
     assert stored(client, "free", pk="1")
     with refused("ProvisionedThroughputExceededException") as response:
         client.batch_write_item(RequestItems=left["UnprocessedItems"])

@@ -119,8 +119,30 @@ def test_attribute_name_may_hold_nul(things):
 
 
 def test_body_with_too_many_values_is_refused(server):
-    answer = post(server, "ListTables", b'{"a":[%snull]}' % (b"1," * 4_000_000))
-    assert answer.message == "The request holds more than 4000000 JSON values"
+    answer = post(server, "ListTables", b'{"a":[%snull]}' % (b"1," * 1_000_000))
+    assert answer.message == "The request holds more than 1000000 JSON values"
+
+
+def batch_of(*items):
+    return {"RequestItems": {"things": [{"PutRequest": {"Item": each}} for each in items]}}
+
+
+def test_item_given_as_text_is_no_item(server, things):
+    answer = post(server, "BatchWriteItem", batch_of({"": '{"pk": {"S": "a"}}'}))
+    assert answer.error == "SerializationException"
+
+
+def test_items_of_a_batch_or_a_transaction_have_the_limit_on_values_each(server, things):
+    for number, operation in enumerate(("BatchWriteItem", "TransactWriteItems"), 1):
+        items = [item(pk=key, Item={"Item": [number] * 85_000}) for key in "abcdef"]
+        if operation == "BatchWriteItem":
+            request = batch_of(*items)
+        else:
+            request = {"TransactItems": [{"Put": {"TableName": "things", "Item": each}}
+                                         for each in items], "ClientRequestToken": "t"}
+        assert post(server, operation, request).status == 200
+        found = post(server, "GetItem", {"TableName": "things", "Key": item(pk="f")})
+        assert found.body["Item"] == items[-1]
 
 
 def test_operation_that_is_not_built_is_named(server):

@@ -32,7 +32,7 @@ static void check_parser(struct slice body) {
     AUTO_JSON *own = NULL;
     AUTO_JSON *reference =
         json_loadb(body.size ? body.data : "", body.size, JSON_ALLOW_NUL, &fault);
-    if (body_parse(body, &own, &err) == ERR_VALIDATION || slice_starts(body, SLICE("\xEF")) ||
+    if (body_parse(body, 0, &own, &err) == ERR_VALIDATION || slice_starts(body, SLICE("\xEF")) ||
         json_error_code(&fault) == json_error_null_byte_in_key)
         return;
     /* It also passes over a NUL byte after a number or a word. */
@@ -73,7 +73,7 @@ static int call(struct api *api, struct slice operation, struct slice body, json
     body = fill_in(&filled, body, known);
     int status = api_call(api, &(struct api_request){operation, body, NULL}, &response, &err);
     AUTO_JSON *json = NULL;
-    CHECK_OK(body_parse(buf_slice(&response), &json, &err));
+    CHECK_OK(body_parse(buf_slice(&response), 0, &json, &err));
     CHECK(!status == !json_object_get(json, "__type"));
     CHECK(api_http_status(status) != 500);
     remember(known, json);
