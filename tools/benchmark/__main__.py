@@ -25,7 +25,8 @@ GROUPS = {
         "items": reading.items, "where": reading.where, "create": writing.create,
         "import": writing.bulk_import, "idle": reading.idle,
     },
-    "api": {"get-item": api.get_item, "put-item": api.put_item, "query": api.query},
+    "api": {"get-item": api.get_item, "put-item": api.put_item, "query": api.query,
+            "serve": api.serve},
     "scale": {"growth": scale.growth, "starts": scale.starts, "memory": scale.memory,
               "disk": scale.disk, "busy": busy.busy},
 }

@@ -5,14 +5,18 @@ import functools
 import http.client
 import itertools
 import json
+import mmap
 import random
 import re
+import subprocess
+import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
 from benchmark.lab import TABLE, Lab
-from benchmark.processes import DDBFS, PROGRAMS, ROOT, Failure, expect, run, serving, wait_for
+from benchmark.processes import (DDBFS, PROGRAMS, ROOT, Failure, announced_url, expect, run,
+                                 running, serving, wait_for)
 from benchmark.rows import RATE, Baseline, Row, Rows, in_turn
 
 Json = dict[str, Any]
@@ -140,3 +144,19 @@ def put_item(lab: Lab) -> Rows:
 def query(lab: Lab) -> Rows:
     """Query for 10 items, against dynalite"""
     yield from compare(lab, "Query", queries)
+
+
+def serve(lab: Lab) -> Rows:
+    """from starting `ddbfs serve` on a new store to its first answer, and its memory then"""
+    def once() -> list[float]:
+        store = lab.new_folder()
+        start = time.perf_counter()
+        with running(DDBFS, "serve", store, "--listen", 0, stdout=subprocess.PIPE) as server:
+            expect("the tables", call(announced_url(server), "ListTables", {}), {"TableNames": []})
+            seconds = time.perf_counter() - start
+            pages = Path(f"/proc/{server.pid}/statm").read_text().split()[1]
+            return [seconds, int(pages) * mmap.PAGESIZE]
+
+    seconds, resident = in_turn(lab.rounds, once)
+    yield Row("`ddbfs serve`, to its first answer", seconds, "ms", at_most=0.03)
+    yield Row("`ddbfs serve`, resident when idle", resident, "MB", at_most=20e6)

@@ -89,13 +89,17 @@ def run(*words: Word, **options: Any) -> Outcome:
         return Outcome(seconds, output.read())
 
 
+def announced_url(server: "subprocess.Popen[bytes]") -> str:
+    assert server.stdout
+    with deadline(server.args):
+        url = server.stdout.readline().decode().strip()
+    if not url.startswith("http://127.0.0.1:"):
+        raise Failure(f"{server.args!s:.200} did not start")
+    return url
+
+
 @contextlib.contextmanager
 def serving(*words: Word, **options: Any) -> Iterator[str]:
     """A server that prints its URL once it answers."""
     with running(*words, stdout=subprocess.PIPE, **options) as process:
-        assert process.stdout
-        with deadline(words[0]):
-            url = process.stdout.readline().decode().strip()
-        if not url.startswith("http://127.0.0.1:"):
-            raise Failure(f"{words[0]} did not start")
-        yield url
+        yield announced_url(process)
