@@ -17,7 +17,8 @@ struct change {
 };
 
 /* The length of a record as a line of the stream file. A database keeps the running sum, so that
- * the file has a true size and can be read from any offset without rendering what comes before. */
+ * the file has a true size and can be read from any offset without rendering what comes before.
+ * It is 0 if memory ran out. */
 typedef size_t change_measure(const struct change *change);
 
 /* Records `first` to `last` are kept; with none, `first` is `last` + 1. */

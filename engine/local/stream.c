@@ -90,6 +90,7 @@ void stream_stage(struct local *local, struct local_table *table,
         .offset = span->end,
     };
     uint64_t length = local->options.measure(&record);
+    local->commit.batch.bytes.failed |= !length;
     record_encode(commit_value(local), &record, length);
     key_of_number(&local->commit.key, stream->id, PART_RECORDS, record.seq);
     commit_put(local, &local->commit.key, &local->commit.value);

@@ -117,11 +117,14 @@ static int append(const struct remote *remote, const struct table *table, struct
     TRY(reply_read_item(json_object_get(images, "NewImage"), definition, &new, &change.new, err));
     if (!change.key.type)
         return FAIL(err, ERR_IO, "the service sent a change record that has no keys");
+    struct change shown = named(change, table);
+    size_t length = remote->measure(&shown);
+    if (!length)
+        return FAIL_NO_MEMORY(err);
     TRY(keep(log, &change, err));
-    change = named(change, table);
     log->span.last = change.seq;
     log->span.time = change.time;
-    log->span.end += remote->measure(&change);
+    log->span.end += length;
     while (log->bytes > LOG_BYTE_LIMIT)
         drop_first(log);
     return OK;

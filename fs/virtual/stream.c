@@ -55,7 +55,7 @@ size_t stream_line_size(const struct change *change) {
     struct line line = {.out = &rest, .measuring = true};
     buf_clear(&rest);
     add_line(&line, change);
-    return rest.size + line.left_out;
+    return rest.failed ? 0 : rest.size + line.left_out;
 }
 
 /* ---- The file ---- */
