@@ -1,0 +1,82 @@
+"""A store of any format so far opens whole, and takes more writes."""
+
+import stat
+from pathlib import Path
+
+import pytest
+
+from durability import sample
+from durability.sample import FILES, LAST, LAST_TEXT, LONG
+from support import shell, trees
+from support.mount import parse
+
+HERE = Path(__file__).parent
+BOOKS = {name: parse(text) for name, text in {**FILES, LAST: LAST_TEXT}.items()
+         if name.startswith("books/fiction/") and "/." not in name and name.endswith(".json")}
+
+
+@pytest.fixture(params=sorted(path.name for path in HERE.glob("format-*.tar.gz")))
+def kept_store(request, tmp_path):
+    shell.run(["tar", "--extract", "--file", HERE / request.param, "--directory", tmp_path])
+    return tmp_path / "store"
+
+
+def assert_files(mount):
+    texts = {name: text.encode() for name, text in {**FILES, LAST: LAST_TEXT}.items()}
+    assert trees.contents(mount) == {**dict.fromkeys(sample.DIRECTORIES), **texts}
+    for name, mode in sample.STAMPED.items():
+        status = (mount / name).stat()
+        assert (stat.S_IMODE(status.st_mode), status.st_mtime_ns) == (mode, sample.STAMP_TIME)
+
+
+def assert_tables(mount):
+    assert mount.items("books/fiction") == sorted(BOOKS.values(), key=lambda book: book["title"])
+    assert mount.ls("readings/00ff") == ["-1.5.json", "0.json", "9.json", "10.json"]
+    assert mount.items("books/.index/by_author/Anon") == [
+        {"category": "fiction", "title": LONG + end, "author": "Anon", "year": year}
+        for end, year in (("b", 1), ("a", 2))]
+    assert [(book["title"], book.get("year")) for book in
+            mount.items("books/.index/by_price/fiction")] == [
+                ("Emma", None), ("Last", None), ("Dune", 1965)]
+    assert mount.status("books")["items"] == len(BOOKS)
+    assert mount.status("undefined")["state"] == "undefined"
+    arn = mount.api("DescribeTable", {"TableName": "books"})["Table"]["TableArn"]
+    assert mount.api("ListTagsOfResource", {"ResourceArn": arn})["Tags"] == sample.TAGS
+
+
+def assert_streams(mount):
+    assert [(record["seq"], record["path"], record["new"]) for record in mount.stream("books")] == [
+        (seq, *book) for seq, book in enumerate(BOOKS.items(), 1)]
+    assert [record["keys"]["at"] for record in mount.stream("readings")] == [10, -1.5, 0, 9]
+    one, two = ({"id": "a", "n": n} for n in (1, 2))
+    assert [(record["event"], record.get("old"), record.get("new"))
+            for record in mount.stream(".dropped/gone")] == [
+                ("INSERT", None, one), ("MODIFY", one, two), ("REMOVE", two, None)]
+
+
+def assert_whole(daemons, store):
+    shell.ddbfs("check", store)
+    mount = daemons.mount(*sample.OPTIONS, store=store, listen=False)
+    assert_files(mount)
+    assert_tables(mount)
+    assert_streams(mount)
+    return mount
+
+
+def test_a_kept_store_opens_whole_and_takes_writes(daemons, kept_store):
+    mount = assert_whole(daemons, kept_store)
+    mount.write("books/fiction/Emma.json", {"rev": 7, "author": "Austen", "year": 1815})
+    mount.table("gone", "id")
+    mount.write("gone/b.json", {})
+    mount.restart()
+    assert mount.json("books/fiction/Emma.json")["rev"] == 8
+    assert mount.ls("books/.index/by_author/Austen") == ["1815,fiction,Emma.json"]
+    assert mount.events("books", since=len(BOOKS)) == [("MODIFY", "fiction/Emma.json")]
+    assert mount.stream("gone")[-1]["seq"] == 4
+
+
+def test_the_current_format_has_a_kept_store(daemons):
+    store = sample.make(daemons)
+    assert_whole(daemons, store)
+    number = (store / "format").read_text().split()[-1]
+    assert (HERE / f"format-{number}.tar.gz").exists(), "see sample.py"
