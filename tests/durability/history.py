@@ -1,14 +1,17 @@
 """A writer that knows every state that its table has been in."""
 
 import collections
+import http.client
 import os
 
+from api import calls
 from support.mount import opened, write_all
 from support.names import item_name
 
 TABLE = "ledger"
+SHORT_KEYS = [f"k{number}" for number in range(24)]
 # Two sort keys share more bytes than an LMDB key holds.
-KEYS = [f"k{number}" for number in range(24)] + ["long" * 150 + end for end in "ab"]
+KEYS = SHORT_KEYS + ["long" * 150 + end for end in "ab"]
 DRAFT = f"{TABLE}/p/.draft"
 # The step that last wrote each key, and the number of change records so far.
 State = collections.namedtuple("State", "steps records")
@@ -32,7 +35,7 @@ def read_state(mount):
     """Every item must be whole and in the index, and the side file that it came from gone."""
     items = mount.items(f"{TABLE}/p")
     assert items == [item(each["sk"], each["step"]) for each in items]
-    assert sorted(mount.items(f"{TABLE}/.index/by_step/p"), key=lambda each: each["sk"]) == items
+    assert sorted(mount.items(f"{TABLE}/.index/by_step"), key=lambda each: each["sk"]) == items
     if (mount / DRAFT).exists():
         assert not any(draft in items for draft in mount.lines(DRAFT))
     return State({each["sk"]: each["step"] for each in items},
@@ -47,14 +50,19 @@ class History:
         self.step = 0
         self.states = [State({}, 0)]
         self.acknowledged = 0  # an index into `states`
+        self.removed = set()  # (the daemon's pid, key)
 
-    def write(self, mount, sync=False):
-        """One atomic change, of any kind. With `sync`, a put and fsync()."""
+    def write(self, mount, sync=False, kind=None):
+        """One atomic change: by the method `kind`, or any, also over HTTP if the mount listens.
+
+        With `sync`, a put and fsync(). Raises OSError unless it is acknowledged.
+        """
         self.step += 1
         if sync:
             self.put(mount, sync)
         else:
-            self.random.choice([self.put, self.put, self.rename, self.delete, self.transact])(mount)
+            kinds = [self.put, self.put, self.rename, self.delete, self.transact, self.move]
+            (kind or self.random.choice(kinds + [self.post] * bool(mount.url)))(mount)
         self.acknowledged = len(self.states) - 1
 
     def expect(self, written=(), deleted=()):
@@ -64,7 +72,9 @@ class History:
         self.states.append(State(steps, records + len(written) + len(deleted)))
 
     def put(self, mount, sync=False):
-        key = self.random.choice(KEYS)
+        """Never makes a name that this process has removed: a refusal would bring that back."""
+        key = self.random.choice([key for key in KEYS if key in self.states[-1].steps
+                                  or (mount.pid, key) not in self.removed])
         self.expect([key])
         with opened(mount / path(key), os.O_WRONLY | os.O_CREAT | os.O_TRUNC) as file:
             write_all(file, item(key, self.step))
@@ -78,16 +88,42 @@ class History:
         os.rename(mount / DRAFT, mount / path(key))
 
     def delete(self, mount):
-        key = self.random.choice(KEYS)
-        if key not in self.states[-1].steps:
+        if len(self.states[-1].steps) < 2:
             return self.put(mount)
+        key = self.random.choice(sorted(self.states[-1].steps))
         self.expect(deleted=[key])
+        self.removed.add((mount.pid, key))
         os.unlink(mount / path(key))
 
     def transact(self, mount):
         keys = self.random.sample(KEYS, 3)
         self.expect(keys)
         mount.write(".transact", [{"put": path(key), "item": item(key, self.step)} for key in keys])
+
+    def move(self, mount):
+        """Renames an item, which keeps its step, onto another key."""
+        source, target = self.random.sample(SHORT_KEYS, 2)
+        steps, records = self.states[-1]
+        if source not in steps or steps[source] == steps.get(target):
+            return self.put(mount)
+        moved = {key: step for key, step in steps.items() if key != source}
+        self.states.append(State({**moved, target: steps[source]}, records + 2))
+        self.removed.add((mount.pid, source))
+        os.rename(mount / path(source), mount / path(target))
+
+    def post(self, server):
+        keys = self.random.sample(KEYS, self.random.choice([1, 3]))
+        self.expect(keys)
+        puts = [{"TableName": TABLE, "Item": calls.item(**item(key, self.step))} for key in keys]
+        try:
+            response = (calls.post(server, "PutItem", puts[0]) if len(puts) == 1 else
+                        calls.post(server, "TransactWriteItems",
+                                   {"TransactItems": [{"Put": put} for put in puts]}))
+        except http.client.HTTPException as error:
+            raise ConnectionError from error
+        if response.status >= 500:
+            raise OSError(response.message)
+        assert response.status == 200, response.body
 
     def assert_between(self, state, first, last=None):
         """`state` must be one that the table was in, from `states[first]` to `states[last]`."""

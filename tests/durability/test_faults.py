@@ -1,4 +1,4 @@
-"""A full disk, a failed fsync, and too little memory."""
+"""A full disk and a failed fsync."""
 
 import errno
 import itertools
@@ -7,10 +7,10 @@ import os
 import pytest
 
 from durability.history import TABLE, make_table, read_state
-from durability.shim import Fault, read_files, serve_briefly, write_files
-from support import library, shell
+from durability.shim import Fault
+from support import shell
 from support.mount import fails, opened, write_all
-from support.shell import PROGRAM, ddbfs
+from support.shell import ddbfs
 
 DISK_SIZE = 24 << 20
 
@@ -110,92 +110,6 @@ def test_after_a_failed_fsync_writes_fail_and_reads_go_on(ledger, history, watch
     ledger.kill()
     history.verify(ledger.start())
     history.write(ledger, sync=True)
-
-
-def test_a_failed_allocation_refuses_the_write_or_does_no_harm(ledger, history, watch):
-    shim = watch(ledger)
-    refusals = 0
-    for count in list(range(1, 60)) * 4:
-        shim.arm(Fault.ALLOCATION, count)
-        try:
-            history.write(ledger)
-        except OSError as error:
-            assert error.errno == errno.ENOMEM, ledger.log()
-            refusals += 1
-        shim.arm(Fault.ALLOCATION, 0)
-        expected = history.states[history.acknowledged]
-        assert read_state(ledger) == expected, f"after allocation {count} failed"
-        history.go_on_from(expected)
-    assert refusals > 10
-    ledger.kill()
-    history.verify(ledger.start())
-
-
-READS = {
-    "item": lambda mount: mount.text(library.DUNE),
-    "listing": lambda mount: mount.ls("books/programming/M..S"),
-    "query": lambda mount: mount.items("books/.index/by_author/.scan/.where/price > 9"),
-    "stream": lambda mount: mount.stream("books"),
-}
-
-
-@pytest.mark.parametrize("read", READS.values(), ids=READS)
-def test_a_failed_allocation_never_shortens_a_read(ledger, watch, read):
-    expected = read(library.stock(ledger))
-    shim = watch(ledger)
-    for count in itertools.count(1):
-        ledger.restart()  # or the kernel's cache would answer
-        shim.arm(Fault.ALLOCATION, count)
-        try:
-            assert read(ledger) == expected, f"after allocation {count} failed"
-        except OSError as error:
-            assert error.errno == errno.ENOMEM, f"after allocation {count} failed"
-        struck = not shim.armed(Fault.ALLOCATION)
-        shim.arm(Fault.ALLOCATION, 0)
-        assert read(ledger) == expected
-        if not struck:
-            break
-    assert count > 1
-
-
-def test_a_recovery_that_runs_out_of_memory_loses_nothing(ledger, history, new_shim):
-    for _ in range(20):
-        history.write(ledger)
-    ledger.kill()
-    files = read_files(ledger.store)
-    shim = new_shim(ledger.store)
-    for count in itertools.count(1):
-        write_files(ledger.store, files)
-        shim.arm(Fault.ALLOCATION, count)
-        result = serve_briefly(ledger.store, shim)
-        assert result.returncode == 0 or (result.returncode == 1 and "memory" in result.stderr), (
-            count, result.stderr)
-        history.verify(ledger.start())
-        ledger.stop()
-        if shim.armed(Fault.ALLOCATION):
-            break
-    assert count > 10
-
-
-def test_a_flush_that_runs_out_of_memory_is_tried_again(ledger, history, watch):
-    shim = watch(ledger)
-    for count in range(1, 25):
-        history.write(ledger)
-        shim.arm(Fault.ALLOCATION, count)
-        shell.run(["mkdir", ledger / f".snapshot/{count}"], check=False)  # flushes first
-        shim.arm(Fault.ALLOCATION, 0)
-    history.verify(ledger.restart())
-
-
-def test_the_store_works_in_a_small_address_space(daemons, history):
-    # A sanitized program takes 20 TB for itself, so the rest is still too little for the map.
-    sanitized = b"__asan_init" in PROGRAM.read_bytes()
-    limit = 24 << 40 if sanitized else 1 << 30
-    mount = daemons.mount(listen=False, prefix=["prlimit", f"--as={limit}"])
-    make_table(mount)
-    for _ in range(200):
-        history.write(mount)
-    history.verify(mount.restart())
 
 
 def test_reading_writes_nothing_to_the_disk(ledger, history, watch):

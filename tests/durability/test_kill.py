@@ -17,6 +17,7 @@ ITEMS = 10000
 
 
 def write_until_killed(mount, history, seconds):
+    history.write(mount)  # so that there is something to lose, however slow the machine
     killer = threading.Timer(seconds, mount.process.kill)
     killer.start()
     with pytest.raises(OSError):
@@ -40,14 +41,16 @@ def run_until_change(store, shim, count):
 
 def test_acknowledged_writes_survive_kills_under_load_and_during_recovery(
         ledger, history, dice, new_shim):
-    ledger.restart("--retention", "1")
-    for _ in range(soak.scaled(20)):
+    ledger.restart("--retention", "1", "--listen", "0")
+    kills, in_recovery = soak.scaled(20), 0
+    for _ in range(kills):
         write_until_killed(ledger, history, dice.uniform(0, 0.12))
         shim = new_shim(ledger.store)
-        run_until_change(ledger.store, shim, dice.randint(1, 12))
+        in_recovery += run_until_change(ledger.store, shim, dice.randint(1, 12))
         shim.trace.unlink()
         ddbfs("check", ledger.store)
         history.verify(ledger.start())
+    print(f"{kills} kills in {history.step} writes, and {in_recovery} more in recovery")
 
 
 def test_a_store_whose_making_was_cut_short_at_any_step_mounts(daemons, tmp_path, new_shim):

@@ -99,15 +99,17 @@ class Run:
 @pytest.mark.parametrize("options", [(), ("--sync",)], ids=["default", "sync"])
 def test_a_power_cut_leaves_a_prefix_with_all_that_was_promised(ledger, history, dice, watch,
                                                                 options):
-    ledger.restart("--retention", "2", *options)
-    for _ in range(soak.scaled(1)):
+    ledger.restart("--retention", "2", "--listen", "0", *options)
+    runs, cuts = soak.scaled(1), 25
+    for _ in range(runs):
         run = Run(ledger, history, watch(ledger))
         run.load(dice, 300)
         ledger.stop()
         run.promise()
         run.shim.assert_complete()
         assert sum(event.kind == Kind.WROTE_THROUGH for event in run.shim.events()) > 2
-        run.cut_many(25, dice)
+        run.cut_many(cuts, dice)
+    print(f"{runs * cuts} power cuts in {history.step} writes")
 
 
 def test_what_is_read_after_a_kill_survives_a_power_cut(ledger, history, dice, watch):
@@ -148,6 +150,7 @@ def test_a_write_is_synced_within_a_second_unasked(ledger, history, watch):
 
 @pytest.mark.parametrize("fault", [Fault.SYNC, Fault.WRITE], ids=["sync", "write"])
 def test_a_disk_error_is_never_taken_for_success(ledger, history, dice, watch, fault):
+    ledger.restart("--listen", "0")
     for _ in range(soak.scaled(4)):
         run = Run(ledger, history, watch(ledger))
         run.shim.arm(fault, dice.randint(1, 12 if fault == Fault.SYNC else 150))

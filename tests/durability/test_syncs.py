@@ -1,0 +1,53 @@
+"""Each way to ask for a sync covers each kind of change. The cut drops all that is not synced."""
+
+import os
+
+import pytest
+
+from durability.changes import CHANGES, appearance
+from durability.shim import write_files
+from support.library import DUNE
+from support.mount import opened
+
+
+def assert_on_disk(daemons, shim, events, expected):
+    store = daemons.directory / f"cut{len(daemons.all)}"
+    write_files(store, shim.files_after(events, lambda file: 0))
+    mount = daemons.mount(store=store, listen=False)
+    assert appearance(mount) == expected
+    mount.stop()
+
+
+def test_with_sync_every_kind_of_change_is_on_disk_once_acknowledged(daemons, books, watch):
+    shim = watch(books, "--sync")
+    for change in CHANGES:
+        before = appearance(books)
+        books.sh(change)
+        events = shim.events()
+        assert appearance(books) != before, change
+        assert_on_disk(daemons, shim, events, appearance(books))
+
+
+@pytest.mark.parametrize("sync", [os.fsync, os.fdatasync])
+@pytest.mark.parametrize("name", ["", "books/programming", DUNE, "books/.table.json"])
+def test_a_sync_of_any_file_or_directory_covers_all_earlier_changes(daemons, books, watch, name,
+                                                                    sync):
+    shim = watch(books)
+    with opened(books / name) as file:
+        books.put("books/poetry/Odes.json")
+        os.unlink(books / "books/fiction/Emma.json")
+        sync(file)
+        events = shim.events()
+    assert_on_disk(daemons, shim, events, appearance(books))
+
+
+def test_sigterm_with_files_open_syncs_all_that_was_acknowledged(daemons, books, watch):
+    shim = watch(books)
+    expected = appearance(books)
+    with pytest.raises(OSError), opened(books / DUNE, os.O_WRONLY) as file:
+        os.unlink(books / "books/fiction/Emma.json")
+        books.process.terminate()
+        books.wait()
+        os.write(file, b"{}")
+    del expected["books/fiction/Emma.json"]
+    assert_on_disk(daemons, shim, shim.events(), expected)
