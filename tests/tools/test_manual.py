@@ -36,7 +36,8 @@ def test_commands_print_what_the_page_shows(daemons, tmp_path, page):
     assert steps
     script = "".join(f"{command}printf '{SEPARATOR}'\n" for command, _ in steps)
     out = shell.run(["bash", "-c", f"exec 2>&1\n{script}"], cwd=tmp_path).stdout
-    outputs = re.sub(r"^bash: line \d+:", "bash:", out.replace(SEPARATOR, f"\n{SEPARATOR}\n"),
-                     flags=re.M).split(f"\n{SEPARATOR}\n")
+    outputs = re.sub(r"^(bash|environment): line \d+:", "bash:",
+                     out.replace(SEPARATOR, f"\n{SEPARATOR}\n"), flags=re.M)
+    outputs = outputs.split(f"\n{SEPARATOR}\n")
     for (command, shown), printed in zip(steps, outputs[:-1], strict=True):
         assert matches(shown, printed), f"$ {command}{printed}\nbut {page} shows\n{shown}"
