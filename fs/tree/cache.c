@@ -96,7 +96,8 @@ int cache_ask_retry(struct call *call, const struct node *node, struct error *er
     struct retry *retry = recent_add(&call->tree->retries, retry_hash(call), sizeof(*retry));
     if (!retry)
         return FAIL_NO_MEMORY(err);
-    retry->refused = node;
+    /* Only a document's caller can come back, and a lookup of anything else leaves this memo. */
+    retry->refused = node->kind == NODE_DOCUMENT ? node : call->tree->root;
     return FAIL(err, ERR_STALE, "the file has been replaced");
 }
 

@@ -9,20 +9,28 @@ static bool takes_requests(const struct place *place) {
     return place->path.kind == PATH_VIRTUAL && virtual_traits(&place->path).writable;
 }
 
+/* A process sees the file that it is creating, though only by the path that its node has. */
+static int find_unstored(struct call *call, const struct place *place, const struct node *parent,
+                         struct entry *entry, struct error *err) {
+    if (!place_holds_document(place) || cache_retrying(call, parent, place->path.name))
+        return ERR_NOT_FOUND;
+    struct handle *own = writer_find(call, place, WRITER_OWN | WRITER_NEW);
+    if (!own || own->node->parent != parent)
+        return ERR_NOT_FOUND;
+    *entry = (struct entry){.node = own->node};
+    TRY(own->kind->attributes(own, &entry->attributes, err));
+    own->node->holds++;
+    return OK;
+}
+
 static int look_up(struct call *call, struct node *parent, const char *name, struct entry *entry,
                    struct error *err) {
     AUTO_PLACE place = {0};
     AUTO_THING thing = {0};
     TRY(place_find(call->tree, parent, name, &place, err));
-    struct handle *own = writer_find(call, &place, WRITER_OWN | WRITER_NEW);
-    /* A process sees the file that it is creating, but a node means what its own path says. */
-    if (own && own->node->parent == parent) {
-        *entry = (struct entry){.node = own->node};
-        TRY(own->kind->attributes(own, &entry->attributes, err));
-        own->node->holds++;
-        return OK;
-    }
-    TRY(thing_find(call, &place, BILL_FREE, &thing, err));
+    int status = thing_find(call, &place, BILL_FREE, &thing, err);
+    if (status)
+        return status == ERR_NOT_FOUND ? find_unstored(call, &place, parent, entry, err) : status;
     if (thing.kind == NODE_DOCUMENT ? cache_retrying(call, parent, slice_of(name))
                                     : takes_requests(&place))
         return cache_private_entry(&place, parent, &thing, entry, err);
@@ -42,7 +50,5 @@ int tree_lookup(struct call *call, struct node *parent, const char *name, struct
     int status = look_up(call, parent, name, entry, err);
     if (status == ERR_NOT_FOUND && slice_ends(slice_of(name), SLICE("~")))
         status = look_up_displaced(call, parent, name, entry, err);
-    if (status)
-        cache_end_retry(call);
     return status;
 }

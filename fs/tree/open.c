@@ -91,7 +91,10 @@ static int open_writer(struct call *call, struct place *place, struct node *node
 static int open_document(struct call *call, struct node *node, int flags, struct opened *opened,
                          struct error *err) {
     bool writing = opens_for_writing(flags);
-    bool last_try = node->is_private || cache_came_back(call, node);
+    /* Another thread of a writer's process can find its node, but must not see its work. */
+    const struct handle *writer = handle_speaking_for(node);
+    bool borrowed = writer && writer->opener != call->pid;
+    bool last_try = (node->is_private && !borrowed) || cache_came_back(call, node);
     if (node->retired && !last_try)
         return cache_ask_retry(call, node, err);
     AUTO_PLACE place = {0};
@@ -102,7 +105,7 @@ static int open_document(struct call *call, struct node *node, int flags, struct
         TRY(place_check_writable(&place, err));
     if (writing && !last_try)
         return cache_ask_retry(call, node, err);
-    if (writing || handle_speaking_for(node))
+    if (writing || writer)
         return open_writer(call, &place, node, flags, opened, err);
     return open_reader(call, &place, node, last_try, opened, err);
 }

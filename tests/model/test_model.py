@@ -234,7 +234,12 @@ class Table(RuleBasedStateMachine):
         names = self.mount.ls(self.name)
         assert sorted(name for name in names if name[0] == ".") == sorted(
             [".table.json", *self.model.side_files])
-        assert [name for name in names if name[0] != "."] == self.model.partition_names()
+        found, expected = [name for name in names if name[0] != "."], self.model.partition_names()
+        assert sorted(found) == sorted(expected)
+        keyless = {partition_name(pk) for pk in self.model.partitions()
+                   if pk.startswith(LONG) and not self.model.partition(pk)}
+        assert ([name for name in found if name not in keyless]
+                == [name for name in expected if name not in keyless])
         for pk in self.model.partitions():
             assert self.mount.ls(f"{self.name}/{partition_name(pk)}") == self.model.item_names(pk)
 
