@@ -61,25 +61,6 @@ void field_add_bytes(struct buf *out, struct slice bytes) {
     buf_add_slice(out, bytes);
 }
 
-uint64_t field_number(struct fields *fields) {
-    uint64_t number = 0;
-    if (!fields->bad && slice_take_varint(&fields->rest, &number))
-        return number;
-    fields->bad = true;
-    return 0;
-}
-
-struct slice field_bytes(struct fields *fields) {
-    uint64_t size = field_number(fields);
-    if (size > fields->rest.size) {
-        fields->bad = true;
-        size = 0;
-    }
-    struct slice bytes = {fields->rest.data, size};
-    fields->rest = slice_after(fields->rest, size);
-    return bytes;
-}
-
 int fields_status(const struct fields *fields, const char *what, struct error *err) {
     if (!fields->bad)
         return OK;
@@ -89,7 +70,7 @@ int fields_status(const struct fields *fields, const char *what, struct error *e
 }
 
 /* No item is an empty map, since it has a key. */
-static struct value field_map(struct fields *fields) {
+static inline struct value field_map(struct fields *fields) {
     struct slice body = field_bytes(fields);
     return body.size ? (struct value){VALUE_M, body} : NO_VALUE;
 }
@@ -128,8 +109,9 @@ int row_decode(struct slice bytes, struct row *row, struct error *err) {
     stamp->gid = stamp->fields & STAMP_GID ? (uint32_t)field_number(&fields) : 0;
     row->item = field_map(&fields);
     row->text = fields.rest;
-    fields.bad |= !row->item.type;
-    return fields_status(&fields, "row", err);
+    /* Not its address, so that `fields` can stay in registers. */
+    return fields.bad || !row->item.type ? fields_status(&(struct fields){.bad = true}, "row", err)
+                                         : OK;
 }
 
 /* ---- Change records ---- */

@@ -44,8 +44,25 @@ struct fields {
     bool bad;
 };
 
-uint64_t field_number(struct fields *fields);
-struct slice field_bytes(struct fields *fields);
+static inline uint64_t field_number(struct fields *fields) {
+    uint64_t number = 0;
+    if (!fields->bad && slice_take_varint(&fields->rest, &number))
+        return number;
+    fields->bad = true;
+    return 0;
+}
+
+static inline struct slice field_bytes(struct fields *fields) {
+    uint64_t size = field_number(fields);
+    if (size > fields->rest.size) {
+        fields->bad = true;
+        size = 0;
+    }
+    struct slice bytes = {fields->rest.data, size};
+    fields->rest = slice_after(fields->rest, size);
+    return bytes;
+}
+
 /* ERR_CORRUPT, naming `what`, if a field was missing. */
 int fields_status(const struct fields *fields, const char *what, struct error *err);
 

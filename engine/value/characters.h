@@ -11,19 +11,18 @@ static inline bool is_plain(unsigned char byte) {
 
 /* How many bytes at the start of `text` are printable ASCII that needs no escape. */
 static inline size_t plain_length(struct slice text) {
-    const uint64_t ones = UINT64_C(0x0101010101010101);
+    typedef signed char block __attribute__((vector_size(16)));
     size_t length = 0;
-    for (; length + sizeof ones <= text.size; length += sizeof ones) {
-        uint64_t word;
-        memcpy(&word, text.data + length, sizeof word);
-        word = le64toh(word);
-        /* Each term sets the top bit of the bytes of one kind. Only such a byte passes on a carry,
-         * so the first mark is exact. */
-        uint64_t marks = word | (word + ones) | (word - 0x20 * ones) |
-                         ((word ^ ('"' * ones)) - ones) | ((word ^ ('\\' * ones)) - ones);
-        marks &= 0x80 * ones;
-        if (marks)
-            return length + (size_t)__builtin_ctzll(marks) / 8;
+    for (; length + sizeof(block) <= text.size; length += sizeof(block)) {
+        block bytes;
+        memcpy(&bytes, text.data + length, sizeof bytes);
+        /* Being signed, the bytes from 0x80 are below a space too. */
+        block marks = (bytes < ' ') | (bytes == 0x7F) | (bytes == '"') | (bytes == '\\');
+        uint64_t halves[2];
+        memcpy(halves, &marks, sizeof halves);
+        if (halves[0] | halves[1])
+            return length + (halves[0] ? 0 : 8) +
+                   (size_t)__builtin_ctzll(le64toh(halves[0] ? halves[0] : halves[1])) / 8;
     }
     while (length < text.size && is_plain((unsigned char)text.data[length]))
         length++;

@@ -22,7 +22,7 @@ struct value map_get(struct value map, struct slice name) {
     struct slice each;
     struct value member;
     while (map.type == VALUE_M && take_entry(VALUE_M, &map.body, &each, &member))
-        if (slice_equal(each, name))
+        if (name_equal(each, name))
             return member;
     return NO_VALUE;
 }
@@ -97,8 +97,14 @@ static inline bool next_entry(enum value_type type, struct slice *rest, struct e
     return true;
 }
 
+static inline int compare_keys(struct value a, struct value b) {
+    if (a.type == VALUE_S && a.body.size && b.body.size && a.body.data[0] != b.body.data[0])
+        return (unsigned char)a.body.data[0] - (unsigned char)b.body.data[0];
+    return value_compare(a, b);
+}
+
 static int compare_entries(const void *a, const void *b) {
-    return value_compare(((const struct entry *)a)->key, ((const struct entry *)b)->key);
+    return compare_keys(((const struct entry *)a)->key, ((const struct entry *)b)->key);
 }
 
 static int fail_empty_set(enum value_type type, struct error *err) {
@@ -141,7 +147,7 @@ static void sort_entries(struct entry *entries, size_t count) {
     for (size_t i = 1; i < count; i++) {
         struct entry moving = entries[i];
         size_t place = i;
-        for (; place && value_compare(entries[place - 1].key, moving.key) > 0; place--)
+        for (; place && compare_keys(entries[place - 1].key, moving.key) > 0; place--)
             entries[place] = entries[place - 1];
         entries[place] = moving;
     }
@@ -191,7 +197,7 @@ int member_seal(struct buf *out, size_t start, enum value_type type, struct erro
     size_t count = 0;
     bool sorted = true;
     for (; next_entry(type, &rest, &entry); count++) {
-        sorted = sorted && (!count || value_compare(previous, entry.key) < 0);
+        sorted = sorted && (!count || compare_keys(previous, entry.key) < 0);
         previous = entry.key;
     }
     if (!count && type != VALUE_M)

@@ -38,6 +38,11 @@ static inline bool take_entry(enum value_type container, struct slice *rest, str
     return (container != VALUE_M || take_sized(rest, name)) && take_member(rest, member);
 }
 
+/* slice_equal. Most names differ in their first byte, and then this makes no call. */
+static inline bool name_equal(struct slice a, struct slice b) {
+    return a.size == b.size && (!a.size || a.data[0] == b.data[0]) && slice_equal(a, b);
+}
+
 static inline enum value_type set_member_type(enum value_type set) {
     return (enum value_type)(set - VALUE_SS + VALUE_S);
 }

@@ -45,7 +45,7 @@ static size_t put_special(struct writer *writer, struct slice text) {
     return 1;
 }
 
-static void put_string(struct writer *writer, struct slice text) {
+static void put_escaped(struct writer *writer, struct slice text) {
     put_byte(writer, '"');
     while (text.size) {
         size_t length = plain_length(text);
@@ -55,6 +55,20 @@ static void put_string(struct writer *writer, struct slice text) {
         text = slice_after(text, length);
     }
     put_byte(writer, '"');
+}
+
+static inline void put_string(struct writer *writer, struct slice text) {
+    struct buf *out = writer->out;
+    if (!text.size || plain_length(text) < text.size) {
+        put_escaped(writer, text);
+    } else if (!out) {
+        writer->size += text.size + 2;
+    } else if (buf_reserve(out, text.size + 2)) {
+        char *at = out->data + out->size;
+        out->size += text.size + 2;
+        at[0] = at[text.size + 1] = '"';
+        memcpy(at + 1, text.data, text.size);
+    }
 }
 
 static void put_base64(struct writer *writer, struct slice bytes) {
@@ -134,11 +148,13 @@ static void put_attribute(struct writer *writer, struct slice name, struct value
 }
 
 static bool is_among(struct slice name, const struct key_names *names) {
-    return name.size && (slice_equal(name, names->hash) || slice_equal(name, names->sort));
+    return name.size && (name_equal(name, names->hash) || name_equal(name, names->sort));
 }
 
 static void put_object(struct writer *writer, struct value map, const struct key_names *first) {
     bool started = false;
+    if (!writer->out)
+        first = NULL; /* the order changes no size */
     if (first && first->hash.size)
         put_attribute(writer, first->hash, map_get(map, first->hash), &started);
     if (first && first->sort.size && !slice_equal(first->sort, first->hash))
@@ -216,12 +232,5 @@ size_t text_line_size(struct value value, struct key_names first) {
 }
 
 void text_add_string(struct buf *out, struct slice string) {
-    if (!string.size || plain_length(string) < string.size) {
-        put_string(&(struct writer){.out = out}, string);
-    } else if (buf_reserve(out, string.size + 2)) {
-        char *at = out->data + out->size;
-        at[0] = at[string.size + 1] = '"';
-        memcpy(at + 1, string.data, string.size);
-        out->size += string.size + 2;
-    }
+    put_string(&(struct writer){.out = out}, string);
 }

@@ -79,7 +79,7 @@ unsigned value_depth(struct value value) {
     struct slice name;
     struct value member;
     while (take_entry(value.type, &value.body, &name, &member)) {
-        unsigned depth = value_depth(member);
+        unsigned depth = member.type >= VALUE_L ? value_depth(member) : 0;
         deepest = depth > deepest ? depth : deepest;
     }
     return deepest + 1;

@@ -87,6 +87,19 @@ int source_fill(struct source *source, size_t size, struct error *err) {
     return OK;
 }
 
+static size_t character_count(struct slice text) {
+    size_t count = 0;
+    for (uint64_t word; text.size >= sizeof word; text = slice_after(text, sizeof word)) {
+        memcpy(&word, text.data, sizeof word);
+        if (word & UINT64_C(0x8080808080808080))
+            break;
+        count += sizeof word;
+    }
+    for (size_t i = 0; i < text.size; i++)
+        count += (text.data[i] & 0xC0) != 0x80;
+    return count;
+}
+
 void source_take(struct source *source, size_t size) {
     struct slice text = {source_rest(source).data, size};
     source->taken += size;
@@ -95,10 +108,7 @@ void source_take(struct source *source, size_t size) {
         source->line++;
         source->column = 1;
     }
-    size_t characters = 0;
-    for (size_t i = 0; i < text.size; i++)
-        characters += (text.data[i] & 0xC0) != 0x80;
-    source->column += characters;
+    source->column += character_count(text);
 }
 
 double source_progress(const struct source *source) {
