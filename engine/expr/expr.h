@@ -49,6 +49,10 @@ bool expr_holds(const struct expr *condition, struct value item);
  * paths are those that it changes. */
 void expr_project(struct buf *body, const struct expr *paths, struct value item);
 
+/* Appends the body of a list that has a projection's paths in the order written, each as the list
+ * of its names up to its first list index, and none twice. */
+void expr_add_names(struct buf *body, const struct expr *projection);
+
 /* Appends the body of `item` as `update` leaves it. Every operand reads the item as it was. */
 int expr_update(struct buf *body, const struct expr *update, struct value item, struct error *err);
 

@@ -87,3 +87,19 @@ static void project(struct buf *body, const struct branch *branch, struct value 
 void expr_project(struct buf *body, const struct expr *paths, struct value item) {
     project(body, paths->branches, item);
 }
+
+void expr_add_names(struct buf *body, const struct expr *projection) {
+    AUTO_BUF names = {0};
+    for (const struct node *path = projection->root->first; path; path = path->next) {
+        buf_clear(&names);
+        for (const struct node *step = path->first; step && step->op == OP_NAME; step = step->next)
+            list_add(&names, (struct value){VALUE_S, step->value.body});
+        body->failed |= names.failed;
+        bool repeated = false;
+        struct value earlier;
+        for (struct slice rest = buf_slice(body); !repeated && list_take(&rest, &earlier);)
+            repeated = slice_equal(earlier.body, buf_slice(&names));
+        if (!repeated)
+            list_add(body, value_in(VALUE_L, &names));
+    }
+}

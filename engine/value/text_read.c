@@ -3,6 +3,7 @@
  * The value is built in place, in `out`, as a list member: each token is appended as it is read,
  * and each container is sorted and given its size as it closes. Tags are rare, so they are read as
  * the maps that they look like, and a document that may have one gets a second pass. */
+#include <ctype.h>
 #include <inttypes.h>
 
 #include "engine/value/member.h"
@@ -114,6 +115,10 @@ static const char *likely_cause(const struct text_reader *reader, unsigned char 
         return "JSON takes only straight double quotes.";
     if (byte == '/' || byte == '#')
         return "JSON has no comments.";
+    if (reader->depth && (reader->state == WANT_VALUE || reader->state == WANT_VALUE_OR_END) &&
+        isalpha(byte))
+        return "JSON's only bare words are true, false and null: it has no NaN, and text needs "
+               "quotes.";
     if ((byte == '}' && reader->state == WANT_NAME) || (byte == ']' && reader->state == WANT_VALUE))
         return "JSON takes no comma after the last member.";
     return NULL;

@@ -17,6 +17,7 @@ SPELLINGS = {
     "tabs": 'id\tcode\tnote\n1\t007\ta "b", c\n2\té\n',
     "title_and_blanks": 'Stock, by code\n,,\nid,code,note,\n\n1,007,"a ""b"", c",\n,,,\n2,é,,\n \n',
     "padded": 'id, code, note\n1, 007, "a ""b"", c"\n2, é, \n',
+    "fenced": f"```csv\n{CLEAN}```\n",
     "joined_files": CLEAN.replace("2,é", "id,code,note\n2,é"),
 }
 
@@ -58,6 +59,9 @@ def test_index_keys_and_flags_give_cells_their_types(mnt):
     ("id,a,a\n", [], 'line 1: duplicate attribute "a"'),
     ("id,a\n,x\n", [], "line 2"),
     ("id,a\n", ["--type", "b:N"], "names no column"),
+    ("Stock\nID;a\n1;x\n", [], 'line 2: the header has "ID", but the table\'s key is "id"'),
+    ('id;a\n1;1,50\n', ["--type", "a:N"], "give --decimal-comma"),
+    ('id;a\n1;1.500\n', ["--type", "a:N", "--decimal-comma"], "has no point, and this is 1.500"),
     ("1,x\n", [], "--columns"),
 ])
 def test_what_cannot_be_read_is_named(mnt, text, flags, words):
@@ -68,3 +72,17 @@ def test_what_cannot_be_read_is_named(mnt, text, flags, words):
 def test_keep_going_passes_bad_rows(mnt):
     result = load(mnt, 'id,a\nx,1\n2,"b" c\n3,fine\n', "--keep-going", check=False)
     assert "Refused 2 items" in result.stderr and mnt.items("things") == [{"id": 3, "a": "fine"}]
+
+
+def test_decimal_comma_applies_to_numbers_only(mnt):
+    load(mnt, "id;price;note\n1;-1234,50;1,5\n", "--type", "price:N", "--decimal-comma")
+    assert mnt.items("things") == [{"id": 1, "price": Decimal("-1234.5"), "note": "1,5"}]
+
+
+def test_a_last_row_that_looks_like_a_total_is_loaded_with_a_notice(mnt):
+    def notice(text):
+        return ddbfs("import", mnt / "sums", "-", "--hash", "name", input=text).stderr
+
+    assert "line 3, looks like a total" in notice("name,n\na,1\nTOTAL,1\n\n")
+    assert mnt.ls("sums") == [".table.json", "TOTAL.json", "a.json"]
+    assert notice("name,n\nTotal,1\na,total\n") == ""

@@ -65,6 +65,17 @@ def test_csv_has_every_attribute_with_the_keys_first(books):
         'sf,三体,,9,"[""a"",1]",2008\n')
 
 
+def test_select_orders_the_columns_and_opens_maps(mnt):
+    mnt.table("things")
+    mnt.put("things/a.json", {"info": {"rating": 8, "plot": "x"}, "a/b": 1, "tags": [1, 2, 3]})
+    mnt.put("things/b.json", {"info": "none"})
+    path = mnt / "things/.select/info.rating,pk,tags[2],`a%2Fb`,tags[0],absent"
+    assert ddbfs("export", path, "--format", "csv").stdout == (
+        'info.rating,pk,tags,a/b,absent\n8,a,"[1,3]",1,\n,b,,,\n')
+    assert ddbfs("show", path, env={"COLUMNS": ""}).stdout.splitlines() == [
+        "info.rating  pk  tags   a/b  absent", "          8  a   [1,3]    1", "             b"]
+
+
 def test_csv_keeps_text_from_running_as_a_formula(mnt):
     mnt.table("things")
     mnt.put("things/a.json", {"=name": "=1+1", "b": " @x", "c": -5, "d": "-5", "e": "x;=1"})

@@ -140,6 +140,10 @@ def test_lines_are_counted_across_many_batches(mnt):
     (json.dumps(PLAIN).encode()[:-1], "stops short"),
     (json.dumps({"rows": PLAIN}).encode(), 'under "rows"'),
     (b'{"Count": 0}', "neither items"),
+    (b'// saved today\r\n\r\n{"pk": "a"}', "remove what is above line 3"),
+    (b'```json\n[{"pk": "a"}]\n```\n', "no comments or code fences"),
+    (b'{"pk": "a", "n": NaN}', "it has no NaN"),
+    (b'{"Item": {"pk": {"S": "a"}, "price": {"N": "n/a"}}}', 'line 1: attribute "price": '),
     (b"some prose\n", "neither JSON nor CSV"),
 ])
 def test_a_bad_file_is_refused_with_its_cause(mnt, tmp_path, content, cause):

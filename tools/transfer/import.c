@@ -62,6 +62,22 @@ int import_use_table(struct import *import, struct slice name, const struct defi
     return error_at_line(err, import->source.line);
 }
 
+/* JSON under a comment or a Markdown fence would be taken for CSV, and refused as that. */
+static int check_preamble(struct source *source, struct error *err) {
+    enum { PREAMBLE_LIMIT = 4096 };
+    TRY(source_fill(source, PREAMBLE_LIMIT, err));
+    struct slice text = source_rest(source);
+    uint64_t line = 1;
+    for (const char *end;
+         text.size && strchr("#/`\r\n", text.data[0]) && (end = memchr(text.data, '\n', text.size));
+         line++)
+        text = slice_after(text, end - text.data + 1);
+    if (!slice_starts(text, SLICE("{")) && !slice_starts(text, SLICE("[")))
+        return OK;
+    return FAIL(err, ERR_VALIDATION,
+                "JSON has no comments or code fences; remove what is above line %" PRIu64, line);
+}
+
 /* Whether the first byte that is not white space opens JSON. A file with no such byte is JSON. */
 static int is_json(struct source *source, bool *json, struct error *err) {
     for (size_t at = 0; at < ITEM_TEXT_LIMIT; at++) {
@@ -71,7 +87,7 @@ static int is_json(struct source *source, bool *json, struct error *err) {
         if (*json || (unsigned char)rest.data[at] > ' ')
             break;
     }
-    return OK;
+    return *json ? OK : check_preamble(source, err);
 }
 
 static int read_file(struct import *import, const char *path, struct error *err) {
@@ -187,6 +203,7 @@ const struct command import_command = {
             {"columns", 0, "A,B,C", "the columns of CSV that has no header"},
             {"type", 0, "COLUMN:TYPE",
              "the type of a CSV column, such as price:N; may be repeated"},
+            {"decimal-comma", 0, NULL, "numbers in CSV are written 1234,5"},
             {"keep-going", 'k', NULL, "report each bad item and load the others"},
             {0},
         },

@@ -8,6 +8,7 @@
 #include "tools/transfer/rows.h"
 
 #define SEPARATORS "\t,;|"
+#define FENCE SLICE("```")
 enum { HEADER_SEARCH_LINES = 50, ROW_LIMIT = 4 * 1024 * 1024 };
 
 struct dialect {
@@ -81,7 +82,9 @@ struct reading {
     struct splitter splitter;
     struct dialect dialect;
     struct columns columns;
-    uint64_t line; /* the source counts only line feeds */
+    uint64_t line;       /* the source counts only line feeds */
+    bool fenced;         /* a Markdown fence opened above the header */
+    uint64_t total_line; /* that of the last row, if it looks like a sum of the others */
 };
 
 /* The next line and its end, which is LF, CRLF or CR. Both are empty at the end of the file. */
@@ -176,21 +179,46 @@ static int fail_headless(const struct reading *reading, struct slice first, stru
     return ERR_VALIDATION;
 }
 
+/* Whether `text` would be the header, were a key in the case that the table has. Then `err` says
+ * so.
+ */
+static bool differs_in_case(struct reading *reading, struct slice text, struct error *err) {
+    const struct key_schema *keys = &reading->import->loader.definition->keys;
+    for (const char *separator = SEPARATORS; *separator; separator++) {
+        struct slice row = split_line(&reading->splitter, text, *separator);
+        struct slice hash = row_find_word(row, keys->hash.name);
+        struct slice sort = row_find_word(row, keys->sort.name);
+        if (!hash.size || (keys->sort.type && !sort.size))
+            continue;
+        bool hash_fits = row_has(row, keys->hash.name);
+        error_set(err, ERR_VALIDATION, "the header has \"%.*s\", but the table's key is \"%.*s\"",
+                  SLICE_ARG(hash_fits ? sort : hash),
+                  SLICE_ARG(hash_fits ? keys->sort.name : keys->hash.name));
+        error_hint(err, "The names of attributes are case-sensitive.");
+        error_at_line(err, reading->line);
+        return true;
+    }
+    return false;
+}
+
 /* Takes the lines before the header or, given `columns`, the first row, and learns the dialect. */
 static int find_start(struct reading *reading, size_t columns, struct error *err) {
     AUTO_BUF title = {0};
     struct slice text;
     struct slice end;
+    bool miscased = false;
     for (;; take_line(reading, text, end)) {
         TRY(peek_line(&reading->import->source, &text, &end, err));
         bool ended = !text.size && !end.size;
         if (!columns && (ended || reading->line > HEADER_SEARCH_LINES))
-            return fail_headless(reading, buf_slice(&title), err);
+            return miscased ? ERR_VALIDATION : fail_headless(reading, buf_slice(&title), err);
         char separator = ended ? ',' : find_separator(reading, text, columns);
         if (separator || (columns && cell_trim(text).size)) {
             reading->dialect.separator = separator ? separator : ',';
             break;
         }
+        miscased = miscased || differs_in_case(reading, text, err);
+        reading->fenced |= slice_starts(text, FENCE);
         if (!title.size)
             buf_add(&title, text.data, utf8_cut(text, 200));
     }
@@ -222,6 +250,23 @@ static int read_header(struct reading *reading, struct error *err) {
     return OK;
 }
 
+static bool holds_no_item(const struct reading *reading, struct slice row) {
+    return row_is_blank(row) || columns_match(&reading->columns, row) ||
+           (reading->fenced && cell_count(row) == 1 && row_has(row, FENCE));
+}
+
+static bool looks_like_total(struct slice row) {
+    const struct slice words[] = {SLICE("total"), SLICE("totals"), SLICE("grand total"),
+                                  SLICE("sum")};
+    struct slice rest = row;
+    list_take(&rest, &(struct value){0});
+    struct slice first = {row.data, row.size - rest.size};
+    for (size_t i = 0; i < COUNT_OF(words); i++)
+        if (row_find_word(first, words[i]).size)
+            return true;
+    return false;
+}
+
 static int take_row(struct reading *reading, bool *ended, struct error *err) {
     struct import *import = reading->import;
     uint64_t line = reading->line;
@@ -230,10 +275,13 @@ static int take_row(struct reading *reading, bool *ended, struct error *err) {
     *ended = !status && !reading->splitter.whole;
     if (status)
         splitter_start(&reading->splitter, reading->dialect);
-    else if (row_is_blank(row) || columns_match(&reading->columns, row))
+    else if (holds_no_item(reading, row))
         return OK;
-    if (!status && !columns_read(&reading->columns, row, &import->scratch, err))
+    reading->total_line = 0;
+    if (!status && !columns_read(&reading->columns, row, &import->scratch, err)) {
+        reading->total_line = looks_like_total(row) ? line : 0;
         return loader_add_item(&import->loader, value_in(VALUE_M, &import->scratch), line, err);
+    }
     error_at_line(err, line);
     return loader_refuse(&import->loader, err);
 }
@@ -243,6 +291,11 @@ int import_csv(struct import *import, struct error *err) {
     int status = read_header(&reading, err);
     for (bool ended = false; !status && !ended;)
         status = take_row(&reading, &ended, err);
+    if (!status && reading.total_line)
+        fprintf(stderr,
+                "The last row, on line %" PRIu64
+                ", looks like a total; it is taken as an item too.\n",
+                reading.total_line);
     splitter_free(&reading.splitter);
     columns_free(&reading.columns);
     return status;

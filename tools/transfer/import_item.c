@@ -70,10 +70,29 @@ static int fail_keyless(struct value item, struct slice hash, struct error *err)
     return ERR_VALIDATION;
 }
 
+/* DynamoDB's messages do not say which attribute is at fault. */
+static void name_bad_attribute(json_t *item, struct buf *scratch, struct error *err) {
+    const char *name;
+    json_t *member;
+    json_object_foreach(item, name, member) {
+        struct error own;
+        if (typed_read_value(member, scratch, &(struct value){0}, &own)) {
+            *err = own;
+            error_prefix(err, "attribute \"%s\": ", name);
+            return;
+        }
+    }
+}
+
 static int read_typed(struct import *import, struct value written, struct value *item,
                       struct error *err) {
     AUTO_JSON *json = json_of(written);
-    return json ? typed_read_item(json, &import->scratch, item, err) : FAIL_NO_MEMORY(err);
+    if (!json)
+        return FAIL_NO_MEMORY(err);
+    if (!typed_read_item(json, &import->scratch, item, err))
+        return OK;
+    name_bad_attribute(json, &import->scratch, err);
+    return err->status;
 }
 
 static int read_plain(struct import *import, struct slice text, struct value *item,

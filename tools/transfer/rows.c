@@ -42,6 +42,18 @@ bool row_has(struct slice row, struct slice name) {
     return find_cell(row, name, &(size_t){0});
 }
 
+static bool is_word(struct slice cell, struct slice word) {
+    return cell.size == word.size && cell.size && strncasecmp(cell.data, word.data, cell.size) == 0;
+}
+
+struct slice row_find_word(struct slice row, struct slice word) {
+    struct value cell;
+    while (list_take(&row, &cell))
+        if (is_word(cell_trim(cell.body), word))
+            return cell_trim(cell.body);
+    return (struct slice){0};
+}
+
 static int set_names(struct columns *columns, struct slice header, const struct definition *table,
                      struct error *err) {
     AUTO_BUF distinct = {0};
@@ -70,6 +82,7 @@ int columns_set(struct columns *columns, struct slice header, const struct defin
     if (!columns->types)
         return FAIL_NO_MEMORY(err);
     TRY(set_names(columns, header, definition, err));
+    columns->decimal_comma = flag_value(arguments, "decimal-comma");
     const char *flag;
     for (int i = 0; (flag = flag_value_at(arguments, "type", i)); i++) {
         struct slice name = {0};
@@ -92,10 +105,6 @@ bool columns_match(const struct columns *columns, struct slice row) {
     return row_is_blank(row);
 }
 
-static bool is_word(struct slice cell, const char *word) {
-    return cell.size == strlen(word) && strncasecmp(cell.data, word, cell.size) == 0;
-}
-
 /* A cell holds a list, a map or a set as JSON. A set may be a bare array. */
 static int read_json(struct columns *columns, enum value_type type, struct slice cell,
                      struct value *value, struct error *err) {
@@ -112,6 +121,28 @@ static int read_json(struct columns *columns, enum value_type type, struct slice
     return OK;
 }
 
+static int read_number(struct columns *columns, struct slice cell, struct buf *body,
+                       struct error *err) {
+    struct slice number = cell;
+    if (columns->decimal_comma) {
+        if (memchr(cell.data, '.', cell.size))
+            return FAIL(err, ERR_VALIDATION,
+                        "with --decimal-comma a number has no point, and this is %.*s",
+                        SLICE_ARG(cell));
+        buf_clear(&columns->cell);
+        for (size_t i = 0; i < cell.size; i++)
+            buf_add_byte(&columns->cell, cell.data[i] == ',' ? '.' : cell.data[i]);
+        TRY(buf_status(&columns->cell, err));
+        number = buf_slice(&columns->cell);
+    }
+    if (!number_parse(body, number, err))
+        return OK;
+    error_hint(err, "A number has ASCII digits and signs, and no unit or thousands separator.");
+    if (memchr(number.data, ',', number.size))
+        error_hint(err, "If the comma marks the decimals, give --decimal-comma.");
+    return err->status;
+}
+
 /* `*value` holds the cell's text, and receives what it means. */
 static int read_cell(struct columns *columns, enum value_type type, struct value *value,
                      struct error *err) {
@@ -124,15 +155,13 @@ static int read_cell(struct columns *columns, enum value_type type, struct value
         return read_json(columns, type, cell, value, err);
     struct buf *body = &columns->member;
     buf_clear(body);
-    if (type == VALUE_N && number_parse(body, cell, err)) {
-        error_hint(err, "A number has a decimal point, and no unit or thousands separator.");
-        return err->status;
-    }
+    if (type == VALUE_N)
+        TRY(read_number(columns, cell, body, err));
     if (type == VALUE_B && !text_take_base64(body, cell))
         return FAIL(err, ERR_VALIDATION, "\"%.*s\" is not base64", SLICE_ARG(cell));
     if (type == VALUE_BOOL) {
-        bool truth = is_word(cell, "true") || is_word(cell, "1");
-        if (!truth && !is_word(cell, "false") && !is_word(cell, "0"))
+        bool truth = is_word(cell, SLICE("true")) || is_word(cell, SLICE("1"));
+        if (!truth && !is_word(cell, SLICE("false")) && !is_word(cell, SLICE("0")))
             return FAIL(err, ERR_VALIDATION, "\"%.*s\" is not true or false", SLICE_ARG(cell));
         buf_add_byte(body, truth);
     }

@@ -14,11 +14,14 @@ enum value_type declared_type(const char *text, struct slice *column);
 struct slice cell_trim(struct slice cell);
 bool row_is_blank(struct slice row);
 bool row_has(struct slice row, struct slice name);
+/* The first cell that is `word` in any case of its ASCII letters; empty if there is none. */
+struct slice row_find_word(struct slice row, struct slice word);
 
 /* All zero has no columns. */
 struct columns {
-    struct buf names;        /* a row */
-    enum value_type *types;  /* one for each name */
+    struct buf names;       /* a row */
+    enum value_type *types; /* one for each name */
+    bool decimal_comma;
     struct buf cell, member; /* working space */
 };
 

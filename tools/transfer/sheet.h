@@ -6,17 +6,20 @@
 
 /* All zero is empty. */
 struct sheet {
-    /* The keys first, an index's before the table's, and then the other attributes by name. */
+    /* The keys first, an index's before the table's, and then the other attributes by name. Under
+     * .select, the attributes that it names, in its order. */
     struct column {
         struct slice name;
+        bool is_key;
         struct value cell; /* in the row last read; absent if its item lacks the attribute */
     } * columns;
     size_t column_count, key_count;
     uint64_t row_count;
     bool cut_short; /* more items follow those gathered */
 
-    struct buf names; /* the body of a map that has every attribute's name */
-    size_t *places;   /* for each of those, its column */
+    struct buf names;            /* the body of a map that has every attribute's name */
+    size_t *places;              /* for each of those, its column */
+    struct buf selected, labels; /* under .select: as expr_add_names gives them, and as text */
     struct spool rows;
 };
 

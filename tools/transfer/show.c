@@ -115,7 +115,7 @@ static void fit(struct layout *layout) {
 
 static const char *colour_of(const struct sheet *sheet, size_t column) {
     enum value_type type = sheet->columns[column].cell.type;
-    if (column < sheet->key_count)
+    if (sheet->columns[column].is_key)
         return CYAN;
     if (type == VALUE_N || type == VALUE_BOOL)
         return YELLOW;
