@@ -11,7 +11,8 @@ import pytest
 from support import shell
 from support.shell import ROOT
 
-PAGES = ["README.md", "docs/cookbook.md", "docs/backup.md", "docs/paths.md", "docs/writes.md"]
+PAGES = ["README.md", "docs/cookbook.md", "docs/backup.md", "docs/paths.md", "docs/writes.md",
+         "docs/expressions.md", "docs/import-export.md", "docs/rewind.md"]
 SEPARATOR = "\x1e"
 
 

@@ -89,6 +89,7 @@ def test_export_fails_if_it_cannot_read_or_write(mnt, books):
     for command in ["ddbfs export books > /dev/full", "ddbfs export missing", "ddbfs export .",
                     "ddbfs export books/.table.json"]:
         assert mnt.run(command, check=False).returncode == 1
+    assert "nor a directory of items" in mnt.run("ddbfs export books/.index", check=False).stderr
 
 
 def test_show_aligns_text_numbers_and_wide_characters(books):

@@ -181,3 +181,12 @@ def test_a_terminal_shows_progress(mnt, tmp_path):
     os.close(screen)
     os.close(terminal)
     assert b"[#" in shown and b"% " in shown
+
+
+def test_likely_slips_on_the_command_line_are_pointed_out(mnt, tmp_path):
+    result = load(mnt, '{"pk": "a"} {"pk": "a", "n": "2"}', "--hash", "pk", "--type", "n:N")
+    assert "--sort KEY" in result.stdout and "--type is for CSV" in result.stderr
+    assert mnt.items("things") == [{"pk": "a", "n": "2"}]
+    (tmp_path / "input").write_text("{}")
+    swapped = ddbfs("import", tmp_path / "input", mnt / "things", check=False)
+    assert swapped.returncode == 1 and "name the table first" in swapped.stderr

@@ -87,6 +87,17 @@ def test_a_removed_table_comes_back_with_its_indexes(mnt, how):
     assert mnt.items("things") == mnt.items("things/.index/by_n") == before
 
 
+def test_going_back_too_far_names_the_moment_that_has_the_items(mnt):
+    fill(mnt)
+    before, last = mnt.items("things"), mnt.status("things")["stream"]["last"]
+    mnt.sh("rm -r things")
+    for _ in "with the table gone", "with the table made again":
+        assert f"--to {last} brings them back" in mnt.sh("ddbfs rewind things --to 10m")
+        assert mnt.items("things") == []
+    rewind(mnt, "things", str(last))
+    assert mnt.items("things") == before
+
+
 def test_times_may_be_local_in_another_zone_or_an_age(mnt):
     fill(mnt)
     moment = now().astimezone(datetime.timezone(datetime.timedelta(hours=-5, minutes=-30)))

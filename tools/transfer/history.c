@@ -89,10 +89,13 @@ static int follow(struct history *history, const struct record *record, struct e
     struct fate *fate = find_fate(history, key);
     if (!fate)
         TRY(add_fate(history, record, key, &fate, err));
-    if (slice_equal(record->event, SLICE("REMOVE")))
+    if (slice_equal(record->event, SLICE("REMOVE"))) {
         fate->differs = fate->existed;
-    else
-        fate->differs = !record->new.type || !digest_equal(fate->was, digest_of(record->new));
+        history->last_removal = record->seq;
+        return OK;
+    }
+    fate->differs = !record->new.type || !digest_equal(fate->was, digest_of(record->new));
+    history->last_put = record->seq;
     return OK;
 }
 

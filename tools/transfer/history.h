@@ -14,6 +14,8 @@ struct history {
 
     uint64_t last_seq;   /* of the stream, as it was read */
     bool place_is_known; /* some record concerns it */
+    /* Of those since the moment: the seq of the last INSERT or MODIFY, and REMOVE; 0 for none. */
+    uint64_t last_put, last_removal;
 
     /* The items that have changed since the moment. Memory holds a few dozen bytes for each. */
     struct hash_table by_key;

@@ -3,6 +3,7 @@
 
 #include <inttypes.h>
 #include <stdio.h>
+#include <sys/stat.h>
 
 #include "engine/value/typed.h"
 #include "fs/path/name.h"
@@ -22,6 +23,9 @@ static int close_table(struct import *import, int status, struct error *err) {
         buf_printf(&import->summary, "; %" PRIu64 " key%s came twice, and the later item stays",
                    loader->repeated, loader->repeated == 1 ? "" : "s");
     buf_add_text(&import->summary, ".\n");
+    if (loader->repeated && loader->made && import->keys && !import->keys->keys.sort.type)
+        buf_add_text(&import->summary,
+                     "If those are different items, make the table anew with --sort KEY.\n");
     return status;
 }
 
@@ -102,8 +106,11 @@ static int read_file(struct import *import, const char *path, struct error *err)
     bool json = false;
     if (!flag_value(import->arguments, "columns"))
         TRY(is_json(&import->source, &json, err));
-    if (json && source_rest(&import->source).size)
+    if (json && source_rest(&import->source).size) {
+        if (flag_value(import->arguments, "type"))
+            fprintf(stderr, "--type is for CSV; the values of this JSON keep their types.\n");
         return import_json(import, err);
+    }
     TRY(import_use_given_table(import, err));
     return json ? OK : import_csv(import, err);
 }
@@ -125,6 +132,10 @@ static int load_file(struct import *import, const char *path, struct error *err)
 static int load_files(struct import *import, struct error *err) {
     const char *target = operand(import->arguments, 0);
     struct location *place = &import->place;
+    struct stat file;
+    if (stat(target, &file) == 0 && S_ISREG(file.st_mode))
+        return FAIL(err, ERR_VALIDATION, "%s is a file; name the table first, and then the files",
+                    target);
     TRY(location_find(target, place, err));
     import->loader.clobber = strcmp(place->below, ".clobber") == 0;
     if (place->table[0] == '.' || (place->below[0] && !import->loader.clobber))

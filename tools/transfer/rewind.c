@@ -107,12 +107,21 @@ static int carry_out(struct rewind *rewind, struct error *err) {
     return status;
 }
 
+/* An age that is too generous leads to before the items were made, and so brings none back. */
+static void print_later_moment(const struct history *history) {
+    if (history->last_put && history->last_removal > history->last_put)
+        printf("Items were written after that, and then removed; --to %" PRIu64
+               " brings them back.\n",
+               history->last_put);
+}
+
 static int act(struct rewind *rewind, bool dry_run, struct error *err) {
     struct history *history = &rewind->history;
     uint64_t restored = history_count(history, STEP_RESTORE);
     uint64_t removed = history_count(history, STEP_REMOVE);
     if (!restored && !removed && !(rewind->dropped && !rewind->place.below[0])) {
         puts("Nothing to rewind: the items are as they were.");
+        print_later_moment(history);
         return OK;
     }
     if (dry_run) {
@@ -125,7 +134,9 @@ static int act(struct rewind *rewind, bool dry_run, struct error *err) {
         printf("%s the table %s again.\n", dry_run ? "Would make" : "Made", rewind->place.table);
     printf("%s %" PRIu64 " item%s and %s %" PRIu64 ".\n", dry_run ? "Would restore" : "Restored",
            restored, restored == 1 ? "" : "s", dry_run ? "remove" : "removed", removed);
-    if (!dry_run)
+    if (!restored && !removed)
+        print_later_moment(history);
+    else if (!dry_run)
         printf("To undo this, rewind with --to %" PRIu64 "\n", history->last_seq);
     return OK;
 }

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <pthread.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "fs/path/name.h"
 #include "tools/cli/command.h"
@@ -33,7 +34,9 @@ int scan_open(struct scan *scan, const char *path, struct error *err) {
     scan->index = find_index(scan);
     scan->one_item = !S_ISDIR(file.st_mode);
     const char *name = strrchr(scan->place.path, '/') + 1;
-    if (scan->one_item && (name[0] == '.' || !slice_ends(slice_of(name), SLICE(ITEM_SUFFIX))))
+    AUTO_BUF items = {0};
+    if (scan->one_item ? name[0] == '.' || !slice_ends(slice_of(name), SLICE(ITEM_SUFFIX))
+                       : access(join_path(&items, path, ".items"), F_OK) < 0 && errno == ENOENT)
         return FAIL(err, ERR_VALIDATION, "%s is neither an item nor a directory of items", path);
     return OK;
 }
