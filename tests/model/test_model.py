@@ -5,6 +5,8 @@ import errno
 import itertools
 import operator
 import os
+import random
+import shutil
 
 import hypothesis
 import pytest
@@ -18,20 +20,18 @@ from support.shell import wait_for
 from support.soak import SEED, scaled
 
 OPERATIONS = scaled(5000)
+RUN_LENGTH = 250
 LONG = "x" * 1000
 HASHES = ["a", "a,", ".", "%/", LONG + "a", LONG + "b"]
 SHORT_SORTS = ["a", "a\0", "a,a", "a.json", "..", "é"]
 SORTS = [*SHORT_SORTS, LONG, LONG + "a", LONG + "é"]
 NUMBERS = [-1, 0, 2, 10]
-
-hashes = st.sampled_from(HASHES)
-keys = st.sampled_from(list(itertools.product(HASHES, SORTS)))
-numbers = st.sampled_from(NUMBERS)
-bodies = st.sampled_from([
-    {name: value for name, value in (("g", g), ("n", n)) if value is not None}
-    for g in (None, "a", ",", LONG + "g") for n in (None, *NUMBERS)])
-picks = st.integers(0, 63)
-side_names = st.sampled_from([".draft", ".draft~"])
+KEYS = list(itertools.product(HASHES, SORTS))
+BODIES = [{name: value for name, value in (("g", g), ("n", n)) if value is not None}
+          for g in (None, "a", ",", LONG + "g") for n in (None, *NUMBERS)]
+PICKS = range(64)
+SIDE_NAMES = [".draft", ".draft~"]
+EITHER = [False, True]
 BOUNDS = {".after/{}": operator.gt, ".before/{}": operator.lt, ".begins/{}": str.startswith,
           "{}..": operator.ge, "..{}": operator.le}
 
@@ -49,23 +49,32 @@ def by_path(record):
     return record[0]
 
 
+RULES = []
+
+
+def operation(**choices):
+    """Makes a rule whose arguments come from lists. One that has a `pick` needs an item to pick."""
+    def applies(table):
+        return "pick" not in choices or table.model.items
+
+    def register(method):
+        RULES.append((method, applies, choices))
+        strategies = {name: st.sampled_from(values) for name, values in choices.items()}
+        return precondition(applies)(rule(**strategies)(method))
+    return register
+
+
 class Table(RuleBasedStateMachine):
     """One run, in a table of its own. Each rule is one operation, checked as it is made."""
 
-    def __init__(self, mount, tally):
+    def __init__(self, mount, number):
         super().__init__()
         self.mount = mount
-        self.tally = tally
-        self.name = f"table{next(tally['tables'])}"
+        self.name = f"table{number}"
         self.model = Reference()
         self.readers = []  # (descriptor, the item when it was opened)
         (mount / self.name).mkdir()
         mount.write(f"{self.name}/.table.json", self.model.definition())
-
-    def check_invariants(self, *arguments):
-        """Hypothesis calls this after every rule."""
-        self.tally["operations"] += 1
-        super().check_invariants(*arguments)
 
     def path(self, key, step=""):
         return f"{self.name}/{partition_name(key[0])}/{step}{item_name(key[1])}"
@@ -95,22 +104,18 @@ class Table(RuleBasedStateMachine):
         assert "__type" not in response
         return response
 
-    has_items = precondition(lambda self: self.model.items)
-
-    @rule(key=keys, body=bodies, step=st.sampled_from(["", "", ".clobber/"]))
+    @operation(key=KEYS, body=BODIES, step=["", "", ".clobber/"])
     def put(self, key, body, step):
         self.enter(key[0])
         self.mount.write(self.path(key, step), whole(key, body))
         self.model.set(key, body)
 
-    @has_items
-    @rule(pick=picks, text=st.sampled_from(["{", "[]", '{"n": "text"}', '{"sk": "other"}', "{}{}"]))
+    @operation(pick=PICKS, text=["{", "[]", '{"n": "text"}', '{"sk": "other"}', "{}{}"])
     def put_bad_item(self, pick, text):
         with fails(errno.EINVAL):
             self.mount.write(self.path(self.existing(pick)), text)
 
-    @has_items
-    @rule(pick=picks, body=bodies, n=numbers)
+    @operation(pick=PICKS, body=BODIES, n=NUMBERS)
     def put_if(self, pick, body, n):
         key = self.existing(pick)
         holds = self.model.items[key].get("n", n) <= n
@@ -118,7 +123,7 @@ class Table(RuleBasedStateMachine):
             self.mount.write(self.path(key, f".if/NOT n > {n}/"), whole(key, body))
             self.model.set(key, body)
 
-    @rule(key=keys, body=bodies)
+    @operation(key=KEYS, body=BODIES)
     def merge(self, key, body):
         self.enter(key[0])
         patch = whole(key, {"g": None, **body})
@@ -126,23 +131,20 @@ class Table(RuleBasedStateMachine):
         merged = {**self.model.items.get(key, {}), **patch}
         self.model.set(key, {name: value for name, value in merged.items() if value is not None})
 
-    @has_items
-    @rule(pick=picks, n=numbers)
+    @operation(pick=PICKS, n=NUMBERS)
     def add(self, pick, n):
         key = self.existing(pick)
         self.mount.write(self.path(key, ".apply/"), f"ADD n {n}\n")
         item = self.model.items[key]
         self.model.set(key, {**item, "n": item.get("n", 0) + n})
 
-    @has_items
-    @rule(pick=picks)
+    @operation(pick=PICKS)
     def unlink(self, pick):
         key = self.existing(pick)
         (self.mount / self.path(key)).unlink()
         self.removed_by_path(key)
 
-    @has_items
-    @rule(pick=picks, pk=hashes, sk=st.sampled_from(SHORT_SORTS))
+    @operation(pick=PICKS, pk=HASHES, sk=SHORT_SORTS)
     def move(self, pick, pk, sk):
         source = self.existing(pick)
         if len(pk) > 255 and not self.model.partition(pk):
@@ -153,15 +155,14 @@ class Table(RuleBasedStateMachine):
             self.model.set((pk, sk), self.model.items[source])
             self.removed_by_path(source)
 
-    @has_items
-    @rule(pick=picks, name=side_names)
+    @operation(pick=PICKS, name=SIDE_NAMES)
     def move_aside(self, pick, name):
         key = self.existing(pick)
         self.model.side_files[name] = self.mount.text(self.path(key))
         os.rename(self.mount / self.path(key), self.mount / self.name / name)
         self.removed_by_path(key)
 
-    @rule(key=keys, body=bodies, name=side_names)
+    @operation(key=KEYS, body=BODIES, name=SIDE_NAMES)
     def put_by_rename(self, key, body, name):
         self.enter(key[0])
         self.mount.write(f"{self.name}/{name}", whole(key, body))
@@ -169,7 +170,7 @@ class Table(RuleBasedStateMachine):
         self.model.side_files.pop(name, None)
         self.model.set(key, body)
 
-    @rule(pk=hashes)
+    @operation(pk=HASHES)
     def rmdir(self, pk):
         code = (errno.ENOTEMPTY if self.model.partition(pk)
                 else None if pk in self.model.kept else errno.ENOENT)
@@ -177,8 +178,7 @@ class Table(RuleBasedStateMachine):
             (self.mount / self.name / partition_name(pk)).rmdir()
             self.model.kept.remove(pk)
 
-    @has_items
-    @rule(pick=picks, key=keys, body=bodies, holds=st.booleans())
+    @operation(pick=PICKS, key=KEYS, body=BODIES, holds=EITHER)
     def transact(self, pick, key, body, holds):
         doomed = self.existing(pick)
         actions = [{"put": self.path(key), "item": whole(key, body)},
@@ -189,47 +189,45 @@ class Table(RuleBasedStateMachine):
             self.model.set(key, body)
             self.removed_otherwise(doomed, may_stay=True)
 
-    @rule(key=keys, body=bodies)
+    @operation(key=KEYS, body=BODIES)
     def import_line(self, key, body):
         self.mount.write(f"{self.name}/.import", whole(key, body))
         self.model.set(key, body)
 
-    @rule(key=keys, body=bodies)
+    @operation(key=KEYS, body=BODIES)
     def api_put(self, key, body):
         old = self.model.items.get(key)
         response = self.api("PutItem", Item=typed(whole(key, body)), ReturnValues="ALL_OLD")
         assert response.get("Attributes") == (old and typed(old))
         self.model.set(key, body)
 
-    @has_items
-    @rule(pick=picks)
+    @operation(pick=PICKS)
     def api_delete(self, pick):
         key = self.existing(pick)
         self.api("DeleteItem", Key=typed(whole(key, {})))
         self.removed_otherwise(key, may_stay=key[0] in self.model.kept)
 
-    @rule(key=keys)
+    @operation(key=KEYS)
     def read(self, key):
         with contextlib.nullcontext() if key in self.model.items else fails(errno.ENOENT):
             size = os.stat(self.mount / self.path(key)).st_size
             text = (self.mount / self.path(key)).read_bytes()
             assert (parse(text), size) == (self.model.items.get(key), len(text))
 
-    @has_items
-    @rule(pick=picks)
+    @operation(pick=PICKS)
     def open_and_read_later(self, pick):
         key = self.existing(pick)
         self.readers.append((os.open(self.mount / self.path(key), os.O_RDONLY),
                              self.model.items[key]))
 
-    @rule()
+    @operation()
     def finish_reading(self):
         while self.readers:
             descriptor, item = self.readers.pop()
             with open(descriptor) as file:
                 assert parse(file.read()) == item
 
-    @rule()
+    @operation()
     def list_directories(self):
         names = self.mount.ls(self.name)
         assert sorted(name for name in names if name[0] == ".") == sorted(
@@ -243,9 +241,8 @@ class Table(RuleBasedStateMachine):
         for pk in self.model.partitions():
             assert self.mount.ls(f"{self.name}/{partition_name(pk)}") == self.model.item_names(pk)
 
-    @has_items
-    @rule(pick=picks, step=st.sampled_from(list(BOUNDS)), n=numbers, limit=st.integers(1, 4),
-          bound=st.sampled_from([*SHORT_SORTS, "x", "y"]), reverse=st.booleans())
+    @operation(pick=PICKS, step=list(BOUNDS), n=NUMBERS, limit=range(1, 5),
+               bound=[*SHORT_SORTS, "x", "y"], reverse=EITHER)
     def query(self, pick, step, bound, n, limit, reverse):
         pk = self.existing(pick)[0]
         found = [item for item in self.model.partition(pk)
@@ -256,7 +253,7 @@ class Table(RuleBasedStateMachine):
         assert self.mount.items(directory) == expected
         assert self.mount.ls(directory) == [item_name(item["sk"]) for item in expected]
 
-    @rule(name=st.sampled_from(["by_g", "inverted"]))
+    @operation(name=["by_g", "inverted"])
     def add_or_drop_index(self, name):
         self.model.indexes ^= {name}
         self.mount.write(f"{self.name}/.table.json", self.model.definition())
@@ -266,7 +263,7 @@ class Table(RuleBasedStateMachine):
         return all(index["IndexStatus"] == "ACTIVE"
                    for index in table.get("GlobalSecondaryIndexes", []))
 
-    @rule()
+    @operation()
     def read_indexes(self):
         wait_for(self.is_backfilled)
         assert set(self.mount.ls(f"{self.name}/.index")) == self.model.indexes
@@ -275,7 +272,7 @@ class Table(RuleBasedStateMachine):
             entries = zip(self.mount.ls(directory), self.mount.items(directory), strict=True)
             assert list(entries) == self.model.index(name)
 
-    @rule(how=st.integers(0, 15))
+    @operation(how=range(16))
     def sometimes_remount(self, how):
         if how in (7, 8):
             self.finish_reading()
@@ -307,15 +304,31 @@ class Table(RuleBasedStateMachine):
                 os.close(descriptor)
 
 
-@pytest.mark.timeout(scaled(900))
-def test_mount_agrees_with_the_reference(daemons):
+@pytest.mark.timeout(900)
+def test_mount_agrees_with_the_reference_in_runs_that_shrink(daemons):
     mount = daemons.mount(listen=False)
-    tally = {"tables": itertools.count(), "operations": 0}
-    # Hypothesis starts each batch with some fifty very short runs, so batches are large.
-    settings = hypothesis.settings(max_examples=min(scaled(50), 500), stateful_step_count=150,
-                                   deadline=None, database=None, report_multiple_bugs=False,
+    numbers = itertools.count()
+    settings = hypothesis.settings(max_examples=20, stateful_step_count=40, deadline=None,
+                                   database=None, report_multiple_bugs=False,
                                    suppress_health_check=list(hypothesis.HealthCheck))
-    for batch in itertools.takewhile(lambda _: tally["operations"] < OPERATIONS, itertools.count()):
-        machine = hypothesis.seed(f"{SEED} {batch}")(lambda: Table(mount, tally))
-        run_state_machine_as_test(machine, settings=settings)
-    print(f"{tally['operations']} operations agreed, in {next(tally['tables'])} tables")
+    run_state_machine_as_test(hypothesis.seed(SEED)(lambda: Table(mount, next(numbers))),
+                              settings=settings)
+
+
+@pytest.mark.timeout(scaled(900))
+def test_mount_agrees_with_the_reference_in_long_runs(daemons):
+    """Hypothesis takes far longer to choose an operation than ddbfs to do it, so these do without.
+    As there, each run leaves some rules out."""
+    mount = daemons.mount(listen=False)
+    chance = random.Random(SEED)
+    done = 0
+    while done < OPERATIONS:
+        table = Table(mount, done)
+        rules = chance.sample(RULES, chance.randint(len(RULES) // 2, len(RULES)))
+        for method, applies, choices in chance.choices(rules, k=RUN_LENGTH):
+            if applies(table):
+                method(table, **{name: chance.choice(values) for name, values in choices.items()})
+                done += 1
+        table.teardown()
+        shutil.rmtree(mount / table.name)
+    print(f"{done} operations agreed")
