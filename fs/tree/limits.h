@@ -4,6 +4,8 @@
 enum {
     /* Bytes kept for open files, in all: unfinished writes, and the revisions being read. */
     OPEN_BYTES_LIMIT = 256 * 1024 * 1024,
+    /* The part of those that is kept for callers who have looked a name up, and may open it. */
+    AWAITED_BYTES_LIMIT = 16 * 1024 * 1024,
     /* Bytes of side files that one step may adopt as items, or move to another table. */
     CARRIED_BYTES_LIMIT = 256 * 1024 * 1024,
     SNAPSHOT_LIMIT = 64,

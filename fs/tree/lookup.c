@@ -32,8 +32,11 @@ static int look_up(struct call *call, struct node *parent, const char *name, str
     if (status)
         return status == ERR_NOT_FOUND ? find_unstored(call, &place, parent, entry, err) : status;
     if (thing.kind == NODE_DOCUMENT ? cache_retrying(call, parent, slice_of(name))
-                                    : takes_requests(&place))
-        return cache_private_entry(&place, parent, &thing, entry, err);
+                                    : takes_requests(&place)) {
+        TRY(cache_private_entry(&place, parent, &thing, entry, err));
+        node_await_open(call->tree, entry->node);
+        return OK;
+    }
     return cache_entry(&place, parent, slice_of(name), &thing, entry, err);
 }
 

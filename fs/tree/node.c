@@ -28,6 +28,20 @@ static void free_use(struct node *node) {
     node->use = NULL;
 }
 
+static void stop_awaiting(struct tree *tree, struct node_use *use) {
+    list_remove(&use->awaited);
+    tree->awaited_bytes -= use->awaited_cost;
+    use->awaited_cost = 0;
+}
+
+static void end_use(struct tree *tree, struct node *node) {
+    if (!node->use)
+        return;
+    stop_awaiting(tree, node->use);
+    tree_hold(tree, &node->use->cost, 0, NULL);
+    free_use(node);
+}
+
 static void free_name(struct node *node) {
     if (node->name != node->first_name)
         free(node->name);
@@ -88,8 +102,7 @@ void node_retire(const struct tree *tree, const struct node *parent, struct slic
 void tree_forget(struct tree *tree, struct node *node, uint64_t count) {
     while (node->parent && (node->holds -= count) == 0) {
         struct node *parent = node->parent;
-        if (node->use)
-            tree_hold(tree, &node->use->cost, 0, NULL);
+        end_use(tree, node);
         hash_remove(&tree->nodes, &node->link);
         destroy(&node->link);
         node = parent;
@@ -146,8 +159,21 @@ int node_use(struct node *node, struct error *err) {
 }
 
 void node_tidy(struct tree *tree, struct node *node) {
-    if (!node->use || node->is_private || node_is_open(node))
+    if (!node_is_open(node))
+        end_use(tree, node);
+}
+
+void node_await_open(struct tree *tree, struct node *node) {
+    struct node_use *use = node->use;
+    if (!use)
         return;
-    tree_hold(tree, &node->use->cost, 0, NULL);
-    free_use(node);
+    while (tree->awaited_bytes && tree->awaited_bytes + use->cost > AWAITED_BYTES_LIMIT) {
+        struct node_use *oldest = CONTAINER_OF(tree->awaited.next, struct node_use, awaited);
+        stop_awaiting(tree, oldest);
+        node_tidy(tree, oldest->node);
+    }
+    use->node = node;
+    use->awaited_cost = use->cost;
+    tree->awaited_bytes += use->cost;
+    list_append(&tree->awaited, &use->awaited);
 }

@@ -14,7 +14,7 @@ enum node_kind {
     NODE_VIRTUAL,
 };
 
-/* What a node has only while it is open or private. */
+/* What a node has only while it is open, or may be about to be. */
 struct node_use {
     struct link handles;
     /* A document's revision, kept so that it can be read after it has been replaced. */
@@ -24,6 +24,10 @@ struct node_use {
     struct slice text;
     struct stat attributes;
     size_t cost;
+    /* Its place in the queue of node_await_open. */
+    struct link awaited;
+    struct node *node;
+    size_t awaited_cost;
 };
 
 struct node {
@@ -65,6 +69,9 @@ bool node_orphaned(const struct node *node);
 /* Gives the node a `use`, and takes it away if it is not needed any more. */
 int node_use(struct node *node, struct error *err);
 void node_tidy(struct tree *tree, struct node *node);
+/* A private node keeps its revision for an open that may never come, and the kernel may never
+ * forget it. So such nodes queue, and the oldest are tidied. */
+void node_await_open(struct tree *tree, struct node *node);
 
 static inline bool node_is_open(const struct node *node) {
     return node->use && !list_empty(&node->use->handles);

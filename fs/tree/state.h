@@ -20,6 +20,8 @@ struct tree {
     /* node.c */
     struct node *root;
     struct hash_table nodes;
+    struct link awaited;
+    size_t awaited_bytes;
 
     /* cache.c */
     uint64_t changes; /* counts every change to an item */

@@ -2,6 +2,7 @@
 
 import contextlib
 import errno
+import json
 import os
 import re
 import resource
@@ -138,3 +139,19 @@ def test_snapshots_are_bounded_and_freeing_one_makes_room(books):
     books.write(DUNE, book("Dune", price=11))
     books.sh("rmdir .snapshot/s0; mkdir .snapshot/again")
     assert [books.json(f".snapshot/{name}/{DUNE}")["price"] for name in ("s1", "again")] == [10, 11]
+
+
+@pytest.mark.parametrize("use", ["overwrite", "stat"])
+def test_files_that_are_not_open_take_no_share_of_the_limit(mnt, use):
+    """Together the items pass the limit on open files, and each is met just as it is replaced."""
+    table = mnt.table("large", stream=False)
+    names = [f"{n}.json" for n in range(36)]
+    for name in names:
+        mnt.write(table / name, {})
+        os.stat(table / name)
+        mnt.write(table / ".clobber" / name, json.dumps({"pk": name[:-5]}) + " " * (8 << 20))
+        if use == "overwrite":
+            mnt.write(table / name, {})
+        else:
+            assert os.stat(table / name).st_size > 8 << 20
+    assert len(mnt.items("large")) == len(names)
