@@ -154,3 +154,12 @@ def test_table_does_not_replace_one_with_items(books):
     with fails(errno.ENOTEMPTY, errno.EEXIST):
         rename(books, "other", "books")
     assert_untouched(books)
+
+
+@pytest.mark.parametrize("source", ["fiction/.if/price > 1/Dune.json", "fiction/A..E/Dune.json",
+                                    ".scan/fiction,Dune.json"])
+@pytest.mark.parametrize("target", ["Arrakis.json", "Dune.json~"])
+def test_item_moved_out_of_a_step_is_gone_from_its_own_directory(books, source, target):
+    os.stat(books / DUNE)
+    rename(books, f"books/{source}", f"books/fiction/{target}")
+    assert not (books / DUNE).exists()
