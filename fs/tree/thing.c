@@ -157,6 +157,10 @@ static int find_entry(const struct call *call, const struct place *place, enum b
     if (!row->item.type || (place->path.filter && call_by_guest(call) &&
                             !guest_may_read(call->tree, call->uid, call->gid, &row->stamp)))
         return place_missing(err);
+    /* An index can be made again with another projection, which changes no item. */
+    if (place->path.index)
+        thing->held.row.revision =
+            hash_bytes(row->revision, buf_slice(&place->path.table->text)) | 1;
     thing_of_row(thing, place, row, place_inode(place));
     return OK;
 }

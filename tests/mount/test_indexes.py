@@ -128,3 +128,13 @@ def test_entries_with_four_keys_of_full_size_keep_their_order(mnt):
     names = [entry_name(item["gs"], item["pk"], item["sk"]) for item in items]
     assert mnt.ls(directory) == names
     assert [mnt.json(f"{directory}/{name}") for name in names] == items
+
+
+def test_index_made_again_shows_its_new_projection(mnt):
+    mnt.table("things")
+    mnt.write("things/k.json", {"g": "x", "a": 1, "b": 1})
+    for name in "ab":
+        index = {"hash": "g", "project": [name]}
+        mnt.write("things/.table.json", {"hash": "pk", "indexes": {"by_g": index}})
+        assert mnt.json("things/.index/by_g/x/k.json") == {"pk": "k", "g": "x", name: 1}
+        mnt.write("things/.table.json", {"hash": "pk"})
