@@ -14,6 +14,14 @@ static int describe(const struct place *place, struct table **table, struct erro
     return status;
 }
 
+static int check_unchanged(const struct table *table, uint64_t expected, struct error *err) {
+    if (!expected || expected == definition_revision(buf_slice(&table->text)))
+        return OK;
+    error_set(err, ERR_CONDITION, "the definition has changed since it was opened");
+    error_hint(err, "Read it again, and repeat the change.");
+    return ERR_CONDITION;
+}
+
 /* ---- Other keys, for an empty table ---- */
 
 struct partition_notes {
@@ -91,12 +99,14 @@ static int change_undisturbed(const struct request *request, struct error *err) 
     return status;
 }
 
-int define_check(const struct place *place, struct slice text, struct error *err) {
+int define_check(const struct place *place, struct slice text, uint64_t expected,
+                 struct error *err) {
     AUTO_DEFINITION *definition = NULL;
     AUTO_TABLE *table = NULL;
     AUTO_EDITS edits = {0};
     TRY(definition_parse(text, &definition, err));
     TRY(describe(place, &table, err));
+    TRY(check_unchanged(table, expected, err));
     return change(&(struct request){place, table, definition, text, &edits, 0, true}, err);
 }
 
@@ -105,13 +115,13 @@ static int restamp(const struct place *place, const struct table *table, struct 
                    struct stamp *stamp, struct edits *edits, struct error *err) {
     struct facts facts;
     TRY(facts_read(place->db, table, DEFINITION_FACTS, &facts, err));
-    if (facts.size != hash_bytes(0, buf_slice(&table->text)))
+    if (facts.size != definition_revision(buf_slice(&table->text)))
         facts.stamp.time = timespec_of(table->changed);
     if (!slice_equal(text, buf_slice(&table->text)))
         facts.stamp.time = times_choose(place->tree, place_inode(place), &facts.stamp.time);
     facts.stamp.fields |= STAMP_TIME;
     stamp_merge(&facts.stamp, stamp);
-    facts.size = hash_bytes(0, text);
+    facts.size = definition_revision(text);
     edits_put_facts(edits, table, DEFINITION_FACTS, &facts, SLICE(""));
     *stamp = facts.stamp;
     return OK;
@@ -122,6 +132,7 @@ int define(const struct defining *defining, struct error *err) {
     AUTO_TABLE *table = NULL;
     TRY(definition_parse(defining->text, &definition, err));
     TRY(describe(defining->place, &table, err));
+    TRY(check_unchanged(table, defining->expected, err));
     TRY(restamp(defining->place, table, defining->text, defining->stamp, defining->edits, err));
     struct request request = {defining->place,  table, definition, defining->text, defining->edits,
                               defining->source, false};

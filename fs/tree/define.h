@@ -3,8 +3,9 @@
 
 #include "fs/tree/folder.h"
 
-/* Says whether define would accept `text`. */
-int define_check(const struct place *place, struct slice text, struct error *err);
+/* Says whether define would accept `text` and `expected`. */
+int define_check(const struct place *place, struct slice text, uint64_t expected,
+                 struct error *err);
 
 struct defining {
     const struct place *place;
@@ -12,7 +13,12 @@ struct defining {
     struct stamp *stamp; /* changes to the file's mode, owner and time; receives the result */
     struct edits *edits; /* these go in with it */
     uint64_t source;     /* the side file that is becoming the definition, or 0 */
+    uint64_t expected;   /* the revision that must still be there, or 0 for any */
 };
+
+static inline uint64_t definition_revision(struct slice text) {
+    return hash_bytes(0, text);
+}
 
 /* Gives the table a definition. */
 int define(const struct defining *defining, struct error *err);

@@ -107,7 +107,8 @@ static int side_to_definition(const struct move *move, struct error *err) {
     TRY(read_source(move, &text, &stamp, err));
     TRY(folder_touch_leaving(&edits, &move->from, err));
     TRY(remove_side(&edits, &move->from, &move->source.side, err));
-    struct defining defining = {&move->to, buf_slice(&text), &stamp, &edits, move->source.side.id};
+    struct defining defining = {&move->to, buf_slice(&text),     &stamp,
+                                &edits,    move->source.side.id, 0};
     TRY(define(&defining, err));
     definition_show(move->call, &move->to);
     return consumed(move);

@@ -1,5 +1,6 @@
 #include "fs/tree/thing.h"
 
+#include "fs/tree/define.h"
 #include "fs/tree/removed.h"
 #include "fs/tree/side_file.h"
 #include "fs/tree/virtual_file.h"
@@ -57,7 +58,7 @@ int thing_of_definition(struct thing *thing, const struct place *place, uint64_t
                         struct error *err) {
     const struct table *table = place->path.table;
     struct row row = {.text = buf_slice(&table->text), .text_size = table->text.size};
-    row.revision = hash_bytes(0, row.text);
+    row.revision = definition_revision(row.text);
     struct facts facts = {0};
     if (!table->dropped)
         TRY(facts_read(place->db, table, DEFINITION_FACTS, &facts, err));

@@ -71,11 +71,19 @@ static int accept_item(struct writer *writer, struct error *err) {
     return saving_prepare(saving, err);
 }
 
+/* A service's definition is described anew each time, so its text is no revision. */
+static uint64_t expected_definition(const struct writer *writer) {
+    bool checked = writer->place.path.save != SAVE_CLOBBER && !db_traits(writer->place.db)->shared;
+    return checked ? writer->seen.row.revision : 0;
+}
+
 static int accept_if_whole(struct writer *writer, struct error *err) {
     if (writer->accepted || writer->settled || !draft_value(&writer->draft).type)
         return OK;
+    /* The rest may be the old text's end, which a truncation is about to take away. */
+    struct slice checked = slice_window(text_of(writer), 0, writer->draft.checked);
     if (is_definition(writer))
-        TRY(define_check(&writer->place, text_of(writer), err));
+        TRY(define_check(&writer->place, checked, expected_definition(writer), err));
     else
         TRY(accept_item(writer, err));
     writer->accepted = true;
@@ -103,6 +111,18 @@ static int commit_item(struct writer *writer, struct error *err) {
     return OK;
 }
 
+static int commit_definition(struct writer *writer, struct error *err) {
+    AUTO_EDITS edits = {0};
+    struct stamp stamp = stamp_for_commit(writer);
+    struct slice text = text_of(writer);
+    TRY(define(
+        &(struct defining){&writer->place, text, &stamp, &edits, 0, expected_definition(writer)},
+        err));
+    writer->seen.row.stamp = stamp;
+    writer->seen.row.revision = definition_revision(text);
+    return OK;
+}
+
 static void note_stored(struct writer *writer) {
     held_row_free(&writer->removed);
     writer->stamp = (struct stamp){0};
@@ -116,16 +136,7 @@ static void start_again(struct writer *writer) {
 }
 
 static int commit(struct writer *writer, struct error *err) {
-    int status;
-    if (is_definition(writer)) {
-        writer->seen.row.stamp = stamp_for_commit(writer);
-        AUTO_EDITS edits = {0};
-        status = define(
-            &(struct defining){&writer->place, text_of(writer), &writer->seen.row.stamp, &edits, 0},
-            err);
-    } else {
-        status = commit_item(writer, err);
-    }
+    int status = is_definition(writer) ? commit_definition(writer, err) : commit_item(writer, err);
     saving_free(&writer->saving);
     writer->accepted = false;
     if (status)

@@ -6,7 +6,7 @@ import os
 import pytest
 
 from support.library import BOOKS, DEFINITION, DUNE, assert_holds, assert_untouched, book_path
-from support.mount import fails
+from support.mount import fails, opened, write_all
 
 
 def many_indexes(count, **fields):
@@ -159,3 +159,21 @@ def test_undefined_table_with_files_is_not_empty(undefined):
         (undefined / "books").rmdir()
     undefined.sh("rm -r books")
     assert undefined.ls() == []
+
+
+def test_definition_may_be_shortened_in_place_and_stored_twice(mnt):
+    mnt.table("things", ttl="a_long_name")
+    with opened(mnt / "things/.table.json", os.O_WRONLY) as file:
+        for text in ('{"hash": "pk", "ttl": "e"}', '{"hash": "pk"}'):
+            os.ftruncate(file, os.pwrite(file, text.encode(), 0))
+            os.fsync(file)
+            assert mnt.text("things/.table.json") == text
+
+
+def test_definition_is_cancelled_if_another_came_since_open(books):
+    path = "books/.table.json"
+    with books.refuses(errno.ECANCELED), opened(books / path, os.O_WRONLY | os.O_TRUNC) as file:
+        books.write(path, {**DEFINITION, "ttl": "expires"})
+        write_all(file, {**DEFINITION, "version": "rev"})
+        pytest.fail("write() accepted it")
+    assert books.json(path) == {**DEFINITION, "ttl": "expires"}
