@@ -65,7 +65,10 @@ static int delete_item(struct call *call, const struct place *place, struct erro
 static int delete_file(struct call *call, const struct place *place, struct error *err) {
     struct handle *own = writer_find(call, place, WRITER_OWN);
     bool never_stored = writer_find(call, place, WRITER_OWN | WRITER_NEW) != NULL;
-    if (own)
+    /* A removal that may be refused must not cost the write that came before it. */
+    if (own && !never_stored && (place->path.condition || place->path.save > SAVE_CLOBBER))
+        TRY(handle_flush(call, own, false, err));
+    else if (own)
         writer_cancel(own);
     if (never_stored)
         return OK;

@@ -211,3 +211,12 @@ def test_item_removed_by_another_process_stays_removed(local):
     with fails(errno.EINVAL):
         local.write(ITEM, "broken")
     assert local.items("things") == []
+
+
+@pytest.mark.parametrize("step", [".if/n < 0", ".update"])
+def test_refused_removal_keeps_the_write_before_it(local, step):
+    with opened(local / ITEM, REPLACE) as file:
+        write_all(file, {"n": 1})
+        with fails(errno.ECANCELED, errno.EPERM):
+            os.unlink(local / "things" / step / "a.json")
+    assert local.json(ITEM)["n"] == 1
