@@ -64,7 +64,8 @@ static int describe_kept(struct call *call, struct node *node, struct entry *ent
 
 int tree_attributes(struct call *call, struct node *node, struct entry *entry, struct error *err) {
     struct handle *handle = handle_speaking_for(node);
-    if (handle)
+    /* Through /proc/self/fd a writer can get at a node whose readers need its size. */
+    if (handle && !(node_keeps(node) && handle_relies_on(node)))
         return describe_handle(handle, entry, err);
     if (node->retired && node_keeps(node))
         return describe_kept(call, node, entry);

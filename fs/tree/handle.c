@@ -32,15 +32,23 @@ int handle_hold(struct handle *handle, size_t bytes, struct error *err) {
     return tree_hold(handle->tree, &handle->held, handle->size + bytes, err);
 }
 
-struct handle *handle_speaking_for(const struct node *node) {
+static struct handle *find_handle(const struct node *node, bool speaking) {
     if (!node->use)
         return NULL;
     LIST_EACH (each, &node->use->handles) {
         struct handle *handle = CONTAINER_OF(each, struct handle, in_node);
-        if (handle->kind->attributes)
+        if ((handle->kind->attributes != NULL) == speaking)
             return handle;
     }
     return NULL;
+}
+
+struct handle *handle_speaking_for(const struct node *node) {
+    return find_handle(node, true);
+}
+
+bool handle_relies_on(const struct node *node) {
+    return find_handle(node, false) != NULL;
 }
 
 void handle_enter(struct handle *handle) {

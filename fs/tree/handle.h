@@ -43,6 +43,8 @@ int handle_new(struct call *call, struct node *node, const struct handle_kind *k
 int handle_hold(struct handle *handle, size_t bytes, struct error *err);
 /* The open handle that answers for `node`, or NULL. */
 struct handle *handle_speaking_for(const struct node *node);
+/* Whether a handle that does not answer for `node` has it open. */
+bool handle_relies_on(const struct node *node);
 /* Waits for the handle's turn, and passes it on. A handle outlives whoever waits for it. */
 void handle_enter(struct handle *handle);
 int handle_leave(struct handle *handle, int status);

@@ -388,11 +388,15 @@ static int load(struct writer *writer, int flags, struct error *err) {
 
 int writer_open(struct call *call, struct place *place, struct node *node, struct thing *thing,
                 int flags, struct opened *opened, struct error *err) {
+    struct handle *creator = handle_speaking_for(node);
     struct writer *writer;
     TRY(start(call, place, node, &writer, opened, err));
     writer->exists = thing->held.row.revision != 0;
     take_row(&writer->seen, &thing->held);
     int status = writer->exists ? load(writer, flags, err) : OK;
+    if (!writer->exists && creator && !opens_for_writing(flags))
+        status =
+            file_text_write(call->tree, &writer->draft.text, 0, text_of(writer_of(creator)), err);
     if (status)
         handle_release(call, &writer->handle);
     return status;

@@ -220,3 +220,19 @@ def test_refused_removal_keeps_the_write_before_it(local, step):
         with fails(errno.ECANCELED, errno.EPERM):
             os.unlink(local / "things" / step / "a.json")
     assert local.json(ITEM)["n"] == 1
+
+
+def test_creator_reads_what_it_has_written_so_far(local):
+    with opened(local / NEW, REPLACE | os.O_CREAT) as file:
+        write_all(file, '{"n": ')
+        assert local.text(NEW) == '{"n": '
+        write_all(file, "1}")
+    assert local.json(NEW)["n"] == 1
+
+
+def test_reader_keeps_its_revision_when_it_is_reopened_for_writing(local):
+    text = (local / ITEM).read_bytes()
+    with opened(local / ITEM) as reader, opened(f"/proc/self/fd/{reader}", REPLACE) as writer:
+        assert os.pread(reader, 1000, 0) == text
+        write_all(writer, {"n": 1})
+    assert local.json(ITEM)["n"] == 1
