@@ -216,7 +216,11 @@ static int side_to_side(const struct move *move, struct error *err) {
     TRY(side_move_plan(&carried, entry->directory, &edits, err));
     TRY(edits_apply(move->from.db, &edits, err));
     side_move_finish(&carried);
-    return target_replaced(move);
+    target_replaced(move);
+    struct side_ref moved = side_at(&move->to, entry->id);
+    if (!entry->directory)
+        side_renamed(&moved, move->to.path.name);
+    return OK;
 }
 
 /* ---- Tables ---- */

@@ -206,6 +206,18 @@ int side_set(const struct place *place, const struct side_ref *side, const struc
     return set(file, setting, err);
 }
 
+void side_renamed(const struct side_ref *side, struct slice name) {
+    CLEANUP(release) struct side_file *file = NULL;
+    struct error ignored; /* the rename stands, and the next change mends the time */
+    if (acquire(side, name, &file, &ignored))
+        return;
+    file->time_key = side_time_key(name);
+    struct timespec time = file->facts.stamp.time;
+    if (!(file->facts.flags & FACT_TIME_SET) && time.tv_sec >= clock_wall() / SECONDS &&
+        times_taken(side->tree, file->time_key, time))
+        set(file, &(struct setting){.touch = true}, &ignored);
+}
+
 /* ---- Handles ---- */
 
 static struct side_file *file_of(struct handle *handle) {

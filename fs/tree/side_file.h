@@ -32,6 +32,10 @@ void side_discarded(const struct side_ref *side, bool consumed);
 /* Once its notes have moved to another table, or to the root. */
 void side_moved(const struct side_ref *side, const struct table *table);
 
+/* Gives a file that has just been renamed to `name` a later time, if one that was read under that
+ * name had the same second. May wait. */
+void side_renamed(const struct side_ref *side, struct slice name);
+
 /* Opens the file at `place`. */
 int side_open(struct call *call, const struct place *place, struct node *node, uint64_t id,
               int flags, struct opened *opened, struct error *err);

@@ -44,9 +44,22 @@ static void note_replaced(struct tree *tree, uint64_t file, struct timespec time
         times_note_read(tree, file, time);
 }
 
+/* An item has another inode number in a table that has been made again, but the same path. */
+static uint64_t path_number(const struct table *table, struct value key) {
+    return hash_bytes(hash_bytes(0, slice_of(table->name)), key.body);
+}
+
+static void pass_on(struct tree *tree, uint64_t from, uint64_t to) {
+    const struct read_time *read = recent_find(&tree->read_times, from);
+    if (read)
+        times_note_read(tree, to, (struct timespec){read->second, 0});
+}
+
 void times_note_removal(struct tree *tree, const struct table *table, struct value key,
                         const struct row *old) {
-    note_replaced(tree, item_inode(table, key.body), old->stamp.time);
+    uint64_t file = item_inode(table, key.body);
+    note_replaced(tree, file, old->stamp.time);
+    pass_on(tree, file, path_number(table, key));
 }
 
 struct timespec times_choose(struct tree *tree, uint64_t file, const struct timespec *old) {
@@ -127,6 +140,8 @@ static bool owe_restamp(struct tree *tree, const struct table *table, struct val
 void times_choose_for_item(struct tree *tree, const struct table *table, struct value key,
                            const struct row *old, struct timespec *time) {
     uint64_t file = item_inode(table, key.body);
+    if (!old && tree->read_times.cost)
+        pass_on(tree, path_number(table, key), file);
     *time = times_choose(tree, file, old ? &old->stamp.time : NULL);
     struct read_time *read = recent_find(&tree->read_times, file);
     if (read && read->second >= time->tv_sec && !read->owed)

@@ -85,3 +85,25 @@ def test_reading_moves_no_time(books):
     before = os.stat(books / DUNE).st_mtime_ns
     books.sh("grep -r Dune books; cat books/.items")
     assert os.stat(books.remount() / DUNE).st_mtime_ns == before
+
+
+def test_later_second_holds_for_a_side_file_that_is_replaced_by_rename(mnt):
+    seconds = []
+    for text in "123":
+        mnt.write("next", text)
+        os.rename(mnt / "next", mnt / "notes")
+        assert mnt.text("notes") == text
+        seconds.append(int(os.stat(mnt / "notes").st_mtime))
+    assert seconds == sorted(set(seconds))
+
+
+def test_later_second_holds_in_a_table_that_is_made_again(mnt):
+    seconds = []
+    for n in range(3):
+        item = mnt.table("things") / "a.json"
+        mnt.write(item, {"n": n})
+        assert mnt.json(item)["n"] == n
+        seconds.append(int(os.stat(item).st_mtime))
+        item.unlink()
+        item.parent.rmdir()
+    assert seconds == sorted(set(seconds))
