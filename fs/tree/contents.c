@@ -140,11 +140,9 @@ static void pass_row(struct reading *reading, const struct row *row) {
 
 static bool show_row(void *context, const struct row *row) {
     struct reading *reading = context;
-    const struct call *call = reading->call;
     const struct place *place = reading->place;
     pass_row(reading, row);
-    if (place->path.filter && call_by_guest(call) &&
-        !guest_may_read(call->tree, call->uid, call->gid, &row->stamp))
+    if (place_hides(reading->call, place, row))
         return true;
     const struct buf *key = &reading->contents->after;
     if (place->path.index) {

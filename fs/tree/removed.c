@@ -3,6 +3,8 @@
 #include <errno.h>
 #include <signal.h>
 
+#include "fs/tree/thing.h"
+
 struct removal {
     struct memo memo;
     pid_t pid;
@@ -32,6 +34,10 @@ int removal_recall(const struct call *call, const struct place *place, struct he
     uint64_t inode = place_inode(place);
     const struct removal *removal = recent_find(&call->tree->removals, inode);
     if (!removal || !call_from(call, removal->pid))
+        return OK;
+    /* It could come back under a descriptor that its modes would never have given. */
+    if (call_by_guest(call) &&
+        !guest_may_read(call->tree, call->uid, call->gid, &removal->row.stamp))
         return OK;
     TRY(held_row_set(row, &removal->row, err));
     recent_drop(&call->tree->removals, inode);

@@ -49,10 +49,25 @@ static int consumed(const struct move *move) {
     return OK;
 }
 
+/* A merge leaves the target's mode and owner, and a put brings the source's, be they defaults. */
+static struct stamp stamp_for(const struct move *move, struct stamp stamp) {
+    if (!move->replaces)
+        return stamp;
+    if (move->to.path.save == SAVE_MERGE)
+        return (struct stamp){0};
+    const struct stat *source = &move->source.attributes;
+    unsigned fields = stamp.fields | (move->target.held.row.stamp.fields & ~(unsigned)STAMP_TIME);
+    return (struct stamp){fields, source->st_mode & ALLPERMS, source->st_uid, source->st_gid,
+                          stamp.time};
+}
+
 static int commit_put(const struct move *move, struct saving *saving, struct error *err) {
     struct action *put = &saving->actions[0];
     saving->creates = !move->replaces;
-    if (move->no_replace)
+    put->stamp = stamp_for(move, put->stamp);
+    /* A guest may have been told that there is no item because it may not read the item. */
+    if (move->no_replace ||
+        (!move->replaces && move->to.path.condition && call_by_guest(move->call)))
         put->expect = EXPECT_ABSENT;
     int status = saving_commit(saving, err);
     bool taken = status && move->no_replace && put->status == ERR_CONDITION && !put->condition;
@@ -68,8 +83,7 @@ static int put_text(const struct move *move, struct slice text, const struct sta
     TRY(saving_add_item(&saving, &move->to, item, err));
     saving_set_text(&saving, text);
     saving.actions[0].predecessor = predecessor;
-    if (move->to.path.save != SAVE_MERGE || !move->replaces)
-        saving.actions[0].stamp = *stamp;
+    saving.actions[0].stamp = *stamp;
     TRY(remove_side(&saving.edits, &move->from, &move->source.side, err));
     return commit_put(move, &saving, err);
 }

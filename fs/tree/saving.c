@@ -1,5 +1,7 @@
 #include "fs/tree/saving.h"
 
+#include "fs/tree/thing.h"
+
 static const struct place *either(const struct saving *saving) {
     return saving->target ? saving->target : saving->source;
 }
@@ -79,7 +81,25 @@ int saving_add_removal(struct saving *saving, const struct place *place, struct 
     return OK;
 }
 
+/* The kernel has checked the modes of the file that a guest opened or made. But the item there now
+ * may be another's, and a change that keeps its content must not give it away. */
+static int check_owner(const struct place *place, const struct action *action, struct error *err) {
+    if (action->kind == ACTION_PUT || !(action->stamp.fields & ~(unsigned)STAMP_TIME))
+        return OK;
+    const struct call *call = call_current(place->tree);
+    if (!call || !call_by_guest(call))
+        return OK;
+    struct get get = {.table = place->path.table, .key = action->key};
+    int status = db_get(place->db, &get, 1, false, BILL_FREE, err);
+    const struct row *row = &get.found.row;
+    bool foreign = row->item.type &&
+                   attributes_of(place->tree, S_IFREG, &row->stamp, 0, 0).st_uid != call->uid;
+    held_row_free(&get.found);
+    return !status && foreign ? FAIL(err, ERR_ACCESS, "the item belongs to another user") : status;
+}
+
 int saving_prepare(struct saving *saving, struct error *err) {
+    TRY(check_owner(either(saving), &saving->actions[0], err));
     TRY(edits_attach(&saving->edits, &saving->write, err));
     return db_prepare(either(saving)->db, &saving->write, &saving->reservation, err);
 }
@@ -89,6 +109,7 @@ int saving_commit(struct saving *saving, struct error *err) {
     struct db *db = either(saving)->db;
     if (!saving->reservation)
         TRY(saving_prepare(saving, err));
+    TRY(check_owner(either(saving), &saving->actions[0], err)); /* now that the key is held */
     if (saving->creates) {
         AUTO_FOLDER folder = {0};
         folder_of_item(&folder, db, saving->actions[0].table, saving->actions[0].key);
@@ -177,5 +198,6 @@ bool save_again(const struct call *call, const struct place *place, struct held_
 int save_stamp(const struct place *place, struct value key, const struct stamp *stamp,
                struct error *err) {
     CLEANUP(action_free) struct action action = {.kind = ACTION_STAMP, .key = key, .stamp = *stamp};
+    TRY(check_owner(place, &action, err));
     return save_plainly(place, &action, err);
 }

@@ -35,6 +35,11 @@ bool guest_may_read(const struct tree *tree, uid_t uid, gid_t gid, const struct 
     return (item.st_mode & needed) == needed;
 }
 
+bool place_hides(const struct call *call, const struct place *place, const struct row *row) {
+    return (place->path.filter || place->path.condition) && call_by_guest(call) &&
+           !guest_may_read(call->tree, call->uid, call->gid, &row->stamp);
+}
+
 void thing_free(struct thing *thing) {
     held_row_free(&thing->held);
 }
@@ -154,9 +159,7 @@ static int find_entry(const struct call *call, const struct place *place, enum b
                       struct thing *thing, struct error *err) {
     TRY(path_read_entry(place->db, &place->path, billing, &thing->held, err));
     const struct row *row = &thing->held.row;
-    /* Whether an item passes a filter tells what is in it. */
-    if (!row->item.type || (place->path.filter && call_by_guest(call) &&
-                            !guest_may_read(call->tree, call->uid, call->gid, &row->stamp)))
+    if (!row->item.type || place_hides(call, place, row))
         return place_missing(err);
     /* An index can be made again with another projection, which changes no item. */
     if (place->path.index)

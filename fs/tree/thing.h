@@ -38,6 +38,9 @@ bool thing_is(const struct thing *thing, const struct node *node);
 /* The attributes of a file or directory (`type`), with defaults for what `stamp` lacks. */
 struct stat attributes_of(const struct tree *tree, mode_t type, const struct stamp *stamp,
                           uint64_t inode, uint64_t size);
+/* Whether `place` must hide an item from the caller, since whether it passes a filter or a
+ * condition tells what is in it. */
+bool place_hides(const struct call *call, const struct place *place, const struct row *row);
 /* Whether the modes of an item let a guest read it. Only the guest's first group is known, so for
  * an item of another group both the group and the others must be allowed. */
 bool guest_may_read(const struct tree *tree, uid_t uid, gid_t gid, const struct stamp *stamp);

@@ -126,3 +126,36 @@ def test_dropped_table_stays_as_private_as_it_was(shared):
     shared.sh("chmod 700 books; rm -r books")
     assert "Herbert" in shared.text(".dropped/books/.stream")
     assert "Permission denied" in as_nobody(shared, "cat .dropped/books/.stream").stderr
+
+
+MINE = "echo {} > Mine.json; echo {} > mine; echo 'ADD n 1' > update"
+TAKEOVERS = [
+    "mv Mine.json .update/Dune.json",
+    """perl -e 'rename "mine", ".where/price > 0/.update/Dune.json"'""",
+    "mv update '.where/price > 0/.apply/Dune.json'",
+    "echo 'ADD n 1' > '.where/price > 0/.apply/Dune.json'",
+    """perl -e 'unlink "Dune.json"; open F, ">", "Dune.json"; open G, ">&F"; close G;
+                chmod 0644, *F'""",
+]
+
+
+@pytest.mark.parametrize("script", TAKEOVERS)
+def test_writable_partition_does_not_give_away_what_a_private_item_holds(shared, script):
+    shared.sh(f"chmod 777 books/fiction; chmod 600 {DUNE}")
+    assert as_nobody(shared, f"cd books/fiction; {MINE}").returncode == 0
+    as_nobody(shared, f"cd books/fiction; {script}")
+    assert "Herbert" not in as_nobody(shared, f"cat {DUNE}").stdout
+
+
+def test_condition_does_not_tell_others_what_a_private_item_holds(shared):
+    shared.sh(f"chmod 777 books/fiction; chmod 600 {DUNE}")
+    for script in ("rm '.if/price = 10/Dune.json'", "mv mine '.if/price = 10/Dune.json'"):
+        assert as_nobody(shared, f"cd books/fiction; {MINE}; {script}").returncode != 0
+    assert shared.json(DUNE) == book("Dune")
+
+
+def test_file_renamed_onto_an_item_brings_its_owner(shared):
+    os.chmod(shared / "books/fiction", 0o777)
+    assert as_nobody(shared, "echo {} > books/fiction/New.json").returncode == 0
+    shared.sh("cd books/fiction; echo {} > next; mv next New.json")
+    assert os.stat(shared / "books/fiction/New.json").st_uid == os.geteuid()
