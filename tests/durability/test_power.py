@@ -163,3 +163,24 @@ def test_a_disk_error_is_never_taken_for_success(ledger, history, dice, watch, f
         ledger.kill()
         events = run.shim.events()
         history.go_on_from(run.cut(events, len(events), dice))
+
+
+def test_a_power_cut_between_the_commits_of_one_flush_leaves_a_prefix(daemons, watch):
+    mount = daemons.mount(listen=False)
+    mount.table("bulk", "id:N", indexes={"by_n": {"hash": "n:N"}})
+    shim = watch(mount)
+    count = 3000  # with their entries and records, more keys than one commit takes
+    mount.write("bulk/.import", "".join(f'{{"id": {n}, "n": {-n}}}\n' for n in range(count)))
+    (mount / ".snapshot/now").mkdir()
+    mount.stop()
+    events = shim.events()
+    commits = [at for at, event in enumerate(events) if event.kind == Kind.WROTE_THROUGH]
+    assert len(commits) > 4
+    mount.env = {}
+    for at in commits:
+        write_files(mount.store, shim.files_after(events[:at + 1], lambda file: file == "data"))
+        ddbfs("check", mount.store)
+        kept = [item["id"] for item in mount.start().items("bulk")]
+        assert kept == list(range(len(kept)))
+        mount.stop()
+    assert len(kept) == count
