@@ -47,7 +47,8 @@ static bool at_hand(const struct virtual_file *file, uint64_t offset) {
 
 static int reach(struct virtual_file *file, uint64_t offset, size_t size, struct error *err) {
     const struct virtual_kind *kind = file->path->file;
-    if (kind->seek && !at_hand(file, offset)) {
+    /* To the page cache, which sendfile goes through, a short read is the end of a sized file. */
+    if (kind->seek && !(at_hand(file, offset) && at_hand(file, offset + size - 1))) {
         rewind_file(file);
         TRY(kind->seek(file, offset, size, err));
         return virtual_hold(file, 0, err);

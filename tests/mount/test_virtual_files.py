@@ -4,6 +4,7 @@ import datetime
 import errno
 import json
 import os
+import shutil
 
 import pytest
 
@@ -55,6 +56,15 @@ def test_stream_has_a_true_size(books):
         books.write(DUNE, book("Dune", price=price))
         assert os.stat(books / "books/.stream").st_size == len(books.text("books/.stream"))
     assert parse(books.sh("tail -n 1 books/.stream"))["new"]["price"] == 2
+
+
+def test_sendfile_copies_the_whole_stream(mnt, tmp_path):
+    mnt.table("things")
+    for batch in "ab":
+        lines = [json.dumps({"pk": f"{batch}{n}", "s": "x" * 700}) + "\n" for n in range(500)]
+        mnt.write("things/.import", "".join(lines))
+        shutil.copyfile(mnt / "things/.stream", tmp_path / "copy")
+        assert (tmp_path / "copy").read_text() == mnt.text("things/.stream")
 
 
 @pytest.mark.parametrize("flag", ["-f", "-F"])
