@@ -302,10 +302,10 @@ static int survey(struct move *move, const struct renaming *renaming, struct err
     enum billing billing = db_traits(move->from.db)->shared ? BILL_DELAY : BILL_FREE;
     TRY(thing_find(call, &move->from, billing, &move->source, err));
     TRY(thing_probe(call, &move->to, &move->target, &move->replaces, err));
+    if (move->no_replace && (move->replaces || writer_find(call, &move->to, WRITER_NEW)))
+        return place_taken(err);
     if (!move->replaces)
         return OK;
-    if (move->no_replace)
-        return place_taken(err);
     bool directory = move->source.kind == NODE_DIRECTORY;
     if (directory != (move->target.kind == NODE_DIRECTORY))
         return FAIL(err, directory ? ERR_NOT_DIRECTORY : ERR_IS_DIRECTORY,

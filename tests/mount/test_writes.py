@@ -236,3 +236,11 @@ def test_reader_keeps_its_revision_when_it_is_reopened_for_writing(local):
         assert os.pread(reader, 1000, 0) == text
         write_all(writer, {"n": 1})
     assert local.json(ITEM)["n"] == 1
+
+
+def test_item_that_another_process_is_creating_is_taken(local):
+    with opened(local / NEW, REPLACE | os.O_CREAT | os.O_EXCL) as file:
+        for rival in (f"echo {{}} > next; mv -n next {NEW}", f"set -C; echo {{}} > {NEW}"):
+            local.run(rival, check=False)
+        write_all(file, {"n": 1})
+    assert local.json(NEW)["n"] == 1
