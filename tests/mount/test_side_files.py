@@ -116,3 +116,12 @@ def test_side_file_beside_an_item_does_not_shadow_it(books):
     books.write(DUNE + "~", "old")
     (books / (DUNE + "~")).unlink()
     assert_untouched(books)
+
+
+def test_side_file_stays_writable_while_its_table_is_defined_and_renamed(mnt):
+    (mnt / "things").mkdir()
+    with opened(mnt / "things/.table.json.swp", os.O_WRONLY | os.O_CREAT) as file:
+        mnt.write("things/.table.json", {"hash": "pk"})
+        os.rename(mnt / "things", mnt / "others")
+        os.write(file, b"edit")
+    assert mnt.text("others/.table.json.swp") == "edit"

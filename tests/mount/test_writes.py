@@ -2,10 +2,12 @@
 
 import errno
 import os
+import subprocess
 
 import pytest
 
 from support.mount import fails, opened, parse, write_all
+from support.shell import finish
 
 ITEM = "things/a.json"
 NEW = "things/new.json"
@@ -244,3 +246,33 @@ def test_item_that_another_process_is_creating_is_taken(local):
             local.run(rival, check=False)
         write_all(file, {"n": 1})
     assert local.json(NEW)["n"] == 1
+
+
+def test_refused_descriptor_repeats_its_error_until_it_is_truncated(local):
+    with opened(local / ITEM, REPLACE) as file:
+        for text in (b"junk", b"{}"):
+            with fails(errno.EINVAL):
+                os.pwrite(file, text, 0)
+        os.ftruncate(file, 0)
+        os.pwrite(file, b'{"n": 1}', 0)
+    assert local.json(ITEM)["n"] == 1
+
+
+MEDDLING = {
+    "rename": "mv empty other; mv other empty",
+    "rmdir": "rmdir empty",
+    "other keys": """echo '{"hash": "id"}' > empty/.table.json""",
+    "index": """echo '{"hash": "pk", "indexes": {"by_n": {"hash": "n"}}}' > empty/.table.json""",
+    "snapshot": "mkdir .snapshot/now",
+}
+
+
+@pytest.mark.parametrize("meddling", MEDDLING)
+def test_accepted_write_commits_whatever_is_tried_on_its_table(mnt, background, meddling):
+    mnt.table("empty")
+    # Started first, since a child would close its copy of the descriptor, and so commit.
+    meddler = background(f"read -r; {MEDDLING[meddling]}", cwd=mnt.path, stdin=subprocess.PIPE)
+    with opened(mnt / "empty/a.json", REPLACE | os.O_CREAT) as file:
+        write_all(file, {"n": 1})
+        finish(meddler, input="\n", check=False)
+    assert mnt.items("empty") == [{"pk": "a", "n": 1}]

@@ -224,3 +224,7 @@ def test_mapping_keeps_the_revision_that_it_mapped(books):
     with open(books / DUNE) as file, mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ) as mapped:
         books.write(DUNE, {})
         assert parse(mapped[:]) == book("Dune")
+
+
+def test_signal_ends_a_wait_for_a_lock(books):
+    assert books.sh(f"flock {DUNE} -c 'flock -w 0.1 -E 7 {DUNE} true; echo $?'") == "7\n"
