@@ -22,6 +22,8 @@ struct db_operations {
 
     int (*describe)(struct db *db, struct slice name, bool dropped, struct table **table,
                     struct error *err);
+    /* NULL if that is no cheaper. */
+    int (*glance)(struct db *db, struct slice name, struct table **table, struct error *err);
     int (*list_tables)(struct db *db, bool dropped, struct slice after,
                        bool (*visit)(void *context, struct slice name), void *context,
                        struct error *err);

@@ -41,6 +41,12 @@ int db_describe(struct db *db, struct slice name, bool dropped, struct table **t
     return db->operations->describe(db, name, dropped, table, err);
 }
 
+int db_glance(struct db *db, struct slice name, bool dropped, struct table **table,
+              struct error *err) {
+    return db->operations->glance && !dropped ? db->operations->glance(db, name, table, err)
+                                              : db_describe(db, name, dropped, table, err);
+}
+
 int db_list_tables(struct db *db, bool dropped, struct slice after,
                    bool (*visit)(void *context, struct slice name), void *context,
                    struct error *err) {

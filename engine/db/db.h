@@ -67,6 +67,9 @@ void table_release(struct table **table); /* for CLEANUP; accepts NULL */
 /* ERR_NOT_FOUND if there is none. With `dropped`, looks among the dropped tables instead. */
 int db_describe(struct db *db, struct slice name, bool dropped, struct table **table,
                 struct error *err);
+/* The same, but a shared database may leave out the definition's ttl, which costs it a request. */
+int db_glance(struct db *db, struct slice name, bool dropped, struct table **table,
+              struct error *err);
 /* Shows the names above `after`, in byte order. */
 int db_list_tables(struct db *db, bool dropped, struct slice after,
                    bool (*visit)(void *context, struct slice name), void *context,
@@ -128,6 +131,8 @@ struct get {
     const struct table *table;
     struct value key;
     bool eventual;
+    /* If set, what this index projects is enough, so a free read may give no more. */
+    const struct index_definition *index;
     /* Results. */
     struct held_row found;
     double units;

@@ -185,8 +185,14 @@ static void news_free(struct news *news) {
     json_decref(news->ttl);
 }
 
-static int fetch_news(struct remote *remote, struct slice name, bool anew, struct news *news,
-                      struct error *err) {
+static bool needs_ttl(const struct remote_table *entry, enum inquiry inquiry) {
+    return inquiry == ASK_ANEW ||
+           (inquiry == ASK_WITH_TTL &&
+            (!entry || (entry->description && clock_steady() - entry->ttl_as_of > TTL_LIFETIME)));
+}
+
+static int fetch_news(struct remote *remote, struct slice name, enum inquiry inquiry,
+                      struct news *news, struct error *err) {
     char text[TABLE_NAME_LIMIT + 1];
     (void)snprintf(text, sizeof text, "%.*s", SLICE_ARG(name));
     news->as_of = clock_steady();
@@ -196,21 +202,27 @@ static int fetch_news(struct remote *remote, struct slice name, bool anew, struc
     if (!news->description)
         return status == ERR_NOT_FOUND ? OK : status;
     const struct remote_table *entry = catalog_named(remote, name);
-    news->has_ttl = anew || !entry || news->as_of - entry->ttl_as_of > TTL_LIFETIME ||
-                    !same_table(entry->description, news->description);
+    bool known = entry && same_table(entry->description, news->description);
+    news->has_ttl = needs_ttl(known ? entry : NULL, inquiry);
     return news->has_ttl ? fetch_ttl(remote, text, &news->ttl, err) : OK;
 }
 
 static int take_news(struct remote *remote, struct slice name, const struct news *news,
                      struct error *err) {
     struct remote_table *entry = catalog_named(remote, name);
-    if (entry && (entry->changing || entry->as_of > news->as_of))
+    if (entry && (entry->changing || entry->ttl_as_of > news->as_of))
         return OK;
-    if (entry && entry->description && !same_table(entry->description, news->description)) {
+    json_t *description = news->description;
+    if (entry && entry->as_of > news->as_of) { /* a later answer has overtaken this one */
+        if (!news->has_ttl || !same_table(entry->description, description))
+            return OK;
+        description = entry->description;
+    }
+    if (entry && entry->description && !same_table(entry->description, description)) {
         catalog_remove(remote, entry);
         entry = NULL;
     }
-    if (!news->description) {
+    if (!description) {
         if (entry)
             entry->as_of = clock_steady();
         return OK;
@@ -222,20 +234,21 @@ static int take_news(struct remote *remote, struct slice name, const struct news
         json_replace(&entry->ttl, news->ttl);
         entry->ttl_as_of = news->as_of;
     }
-    int status = agree(entry, news->description, err);
+    int status = agree(entry, description, err);
     if (status && !known)
         catalog_remove(remote, entry);
     return status;
 }
 
-int catalog_look_up(struct remote *remote, struct slice name, bool anew,
+int catalog_look_up(struct remote *remote, struct slice name, enum inquiry inquiry,
                     struct remote_table **found, struct error *err) {
     *found = catalog_named(remote, name);
-    if (*found && ((*found)->changing || (!anew && remote_is_fresh(remote, (*found)->as_of))))
+    if (*found && ((*found)->changing ||
+                   (!needs_ttl(*found, inquiry) && remote_is_fresh(remote, (*found)->as_of))))
         return OK;
     if (table_name_valid(name)) {
         CLEANUP(news_free) struct news news = {0};
-        TRY(fetch_news(remote, name, anew, &news, err));
+        TRY(fetch_news(remote, name, inquiry, &news, err));
         TRY(take_news(remote, name, &news, err));
     }
     *found = catalog_named(remote, name);
@@ -247,18 +260,27 @@ int catalog_look_up(struct remote *remote, struct slice name, bool anew,
 
 int catalog_refresh(struct remote *remote, const struct table *table, struct remote_table **found,
                     struct error *err) {
-    TRY(catalog_look_up(remote, slice_of(table->name), true, found, err));
+    TRY(catalog_look_up(remote, slice_of(table->name), ASK_ANEW, found, err));
     return catalog_find(remote, table, found, err);
+}
+
+static int describe(struct db *db, struct slice name, enum inquiry inquiry, struct table **table,
+                    struct error *err) {
+    struct remote_table *entry;
+    TRY(catalog_look_up(remote_of(db), name, inquiry, &entry, err));
+    *table = table_retain(entry->table);
+    return OK;
 }
 
 int remote_describe(struct db *db, struct slice name, bool dropped, struct table **table,
                     struct error *err) {
     if (dropped)
         return FAIL(err, ERR_NOT_FOUND, "a service keeps no dropped tables");
-    struct remote_table *entry;
-    TRY(catalog_look_up(remote_of(db), name, false, &entry, err));
-    *table = table_retain(entry->table);
-    return OK;
+    return describe(db, name, ASK_WITH_TTL, table, err);
+}
+
+int remote_glance(struct db *db, struct slice name, struct table **table, struct error *err) {
+    return describe(db, name, ASK_IF_OLD, table, err);
 }
 
 int remote_status(struct db *db, const struct table *table, struct table_status *status,

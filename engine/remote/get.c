@@ -16,7 +16,8 @@ static int get_item(struct remote *remote, struct get *get, enum billing billing
     struct remote_table *entry;
     TRY(catalog_find(remote, get->table, &entry, err));
     struct row known;
-    if (billing == BILL_FREE && memory_recall(&remote->memory, get->table, get->key, &known))
+    if (billing == BILL_FREE &&
+        memory_recall(&remote->memory, get->table, get->index, get->key, &known))
         return held_row_set(&get->found, &known, err);
     AUTO_CALL call = {.operation = "GetItem", .kind = CALL_READ};
     request_open(&call.request, get->table);

@@ -13,6 +13,7 @@ struct record {
     struct stamp stamp;
     int64_t as_of;
     int64_t expires; /* of `content`; 0 while it is not among the contents */
+    uint64_t index;  /* the index_id of which `content` is an entry, or 0 if it is the whole item */
     char *content;
     size_t content_size, key_size;
     char key[];
@@ -37,6 +38,7 @@ static void drop_content(struct memory *memory, struct record *record) {
     record->content = NULL;
     record->content_size = 0;
     record->expires = 0;
+    record->index = 0;
 }
 
 static void keep_content(struct memory *memory, struct record *record, struct slice content) {
@@ -137,7 +139,7 @@ struct row memory_learn(struct memory *memory, const struct table *table, struct
     bool same = record && record->revision == row.revision;
     if (item.type)
         row.stamp = same ? record->stamp : changed_stamp(record);
-    if (!record || (as_of < record->as_of && !(same && record->expires)))
+    if (!record || (as_of < record->as_of && !(same && record->expires && !record->index)))
         return row;
     record->revision = row.revision;
     record->stamp = row.stamp;
@@ -146,23 +148,41 @@ struct row memory_learn(struct memory *memory, const struct table *table, struct
     return row;
 }
 
-struct row memory_part(struct memory *memory, const struct table *table, struct value key,
-                       struct value part) {
-    const struct record *record = find(memory, table, key);
+static struct row row_of_part(const struct memory *memory, const struct record *record,
+                              struct value part) {
     if (record && record->revision)
         return row_of(part, record->stamp);
-    if (!memory->first_use.tv_sec)
-        clock_gettime(CLOCK_REALTIME, &memory->first_use);
-    return row_of(part, (struct stamp){.fields = STAMP_TIME, .time = memory->first_use});
+    return row_of(part, (struct stamp){.fields = STAMP_TIME, .time = memory->started});
 }
 
-bool memory_recall(const struct memory *memory, const struct table *table, struct value key,
-                   struct row *row) {
+struct row memory_part(const struct memory *memory, const struct table *table, struct value key,
+                       struct value part) {
+    return row_of_part(memory, find(memory, table, key), part);
+}
+
+static uint64_t index_id(const struct index_definition *index) {
+    return index ? hash_bytes(0, slice_of(index->name)) | 1 : 0;
+}
+
+void memory_learn_entry(struct memory *memory, const struct table *table,
+                        const struct index_definition *index, struct value key, struct value entry,
+                        int64_t as_of) {
+    struct record *record = find_or_add(memory, table, key);
+    if (!record || as_of < record->as_of)
+        return;
+    keep_content(memory, record, entry.body);
+    record->index = index_id(index);
+}
+
+bool memory_recall(const struct memory *memory, const struct table *table,
+                   const struct index_definition *index, struct value key, struct row *row) {
     const struct record *record = find(memory, table, key);
-    if (!record || record->expires <= clock_steady())
+    if (!record || record->expires <= clock_steady() ||
+        (record->index && record->index != index_id(index)))
         return false;
     struct value item = {VALUE_M, {record->content, record->content_size}};
-    *row = memory_row(table, record->revision ? item : NO_VALUE, record->stamp);
+    *row = record->index ? row_of_part(memory, record, item)
+                         : memory_row(table, record->revision ? item : NO_VALUE, record->stamp);
     return true;
 }
 

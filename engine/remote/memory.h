@@ -13,13 +13,13 @@ struct shelf {
     size_t bytes;
 };
 
-/* Set `lifetime` and zero the rest. */
+/* Set the first two and zero the rest. */
 struct memory {
-    int64_t lifetime; /* of contents */
+    int64_t lifetime;        /* of contents */
+    struct timespec started; /* the time of an item that has only been seen in part */
     struct hash_table records;
     struct shelf seen, written; /* records; a long scan must not push out a chmod */
     struct shelf contents;
-    struct timespec first_use;
 };
 
 void memory_free(struct memory *memory);
@@ -32,12 +32,16 @@ struct row memory_row(const struct table *table, struct value item, struct stamp
 struct row memory_learn(struct memory *memory, const struct table *table, struct value key,
                         struct value item, int64_t as_of);
 /* The row for some of an item's attributes, from which nothing can be learnt. */
-struct row memory_part(struct memory *memory, const struct table *table, struct value key,
+struct row memory_part(const struct memory *memory, const struct table *table, struct value key,
                        struct value part);
-/* Whether `key` was read or written lately. `row` is good until the next call that changes
- * `memory`. */
-bool memory_recall(const struct memory *memory, const struct table *table, struct value key,
-                   struct row *row);
+/* Notes the item's entry in an index that projects only a part of it, as memory_learn does. */
+void memory_learn_entry(struct memory *memory, const struct table *table,
+                        const struct index_definition *index, struct value key, struct value entry,
+                        int64_t as_of);
+/* Whether `key` was read or written lately, or seen in `index`, which may be NULL. `row` is good
+ * until the next call that changes `memory`. */
+bool memory_recall(const struct memory *memory, const struct table *table,
+                   const struct index_definition *index, struct value key, struct row *row);
 /* The revision and the stamp that the item last had, with `key` in place of its content; absent if
  * it is not known to exist. */
 struct row memory_stub(const struct memory *memory, const struct table *table, struct value key);

@@ -243,6 +243,8 @@ static void show(struct walk *walk, const struct page *page, struct value place,
     struct value key = storage.size ? value_in(VALUE_M, &storage) : place;
     struct memory *memory = &walk->remote->memory;
     int64_t as_of = page->fetched - (query_is_eventual(query) ? EVENTUAL_LAG : 0);
+    if (walk->question.index_entries)
+        memory_learn_entry(memory, query->table, query->index, key, item, as_of);
     struct row row = walk->question.whole_items
                          ? memory_learn(memory, query->table, key, item, as_of)
                          : memory_part(memory, query->table, key, item);

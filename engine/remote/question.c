@@ -112,7 +112,9 @@ static void add_selection(const struct query *query, struct question *question,
     /* An index refuses, or charges for, attributes that it does not hold. */
     bool fetches = query->index && query->index->local && query->whole_items;
     bool whole = !query->index || query->index->projection == PROJECT_ALL || fetches;
-    bool projected = query->partitions || (query->projection && whole && !question->own_filter);
+    /* A listing's entries are looked up next, and whole items, which cost the same, answer that. */
+    bool projected = query->partitions ||
+                     (query->projection && whole && !question->own_filter && !query->cached);
     AUTO_BUF text = {0};
     if (question->counting)
         buf_add_text(&question->text, ",\"Select\":\"COUNT\"");
@@ -122,6 +124,7 @@ static void add_selection(const struct query *query, struct question *question,
         buf_add_text(&question->text, ",\"Select\":\"ALL_ATTRIBUTES\"");
     request_add_expression(&question->text, "ProjectionExpression", &text);
     question->whole_items = whole && !text.size;
+    question->index_entries = !whole && !text.size;
 }
 
 /* ---- The whole ---- */

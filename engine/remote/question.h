@@ -11,6 +11,7 @@ struct question {
     bool exact;         /* every row that comes is wanted */
     bool counting;      /* no rows come, only their number */
     bool whole_items;   /* rows are not cut down by an index or a projection */
+    bool index_entries; /* rows are cut down by the index alone */
     /* A Scan comes in the service's order. This one lists a table's directory, so it is gathered
      * whole, within a budget, and sorted. */
     bool gathered;

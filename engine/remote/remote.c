@@ -56,6 +56,7 @@ static const struct db_operations operations = {
     .sync = remote_sync,
     .space = remote_space,
     .describe = remote_describe,
+    .glance = remote_glance,
     .list_tables = remote_list_tables,
     .status = remote_status,
     .create_table = remote_create_table,
@@ -88,6 +89,7 @@ int remote_open(const struct remote_options *options, struct db **db, struct err
         .measure = options->measure,
         .memory.lifetime = options->cache_time,
     };
+    clock_gettime(CLOCK_REALTIME, &remote->memory.started);
     int status = service_open(options, &remote->service, err);
     if (!status)
         status = catalog_list(remote, err);

@@ -166,7 +166,6 @@ static int alter(struct change_of_table *change, struct error *err) {
 static int create(struct change_of_table *change, struct error *err) {
     TRY(send(change->remote, "CreateTable", change->table, json_incref(change->request), err));
     TRY(settle(change->remote, change->table, &change->description, err));
-    change->entry->ttl_as_of = clock_steady();
     return switch_ttl(change, change->new->ttl, true, err);
 }
 
@@ -187,6 +186,7 @@ static int define(struct remote *remote, struct remote_table *entry, struct tabl
     int status = change.old ? alter(&change, err) : create(&change, err);
     entry->changing = false;
     entry->as_of = remote->names_as_of = LONG_AGO;
+    entry->ttl_as_of = status ? LONG_AGO : clock_steady();
     return status ? status : catalog_install(entry, next, change.description, err);
 }
 
@@ -277,7 +277,7 @@ int remote_create_table(struct db *db, struct slice name, const struct table_cha
                         struct table **table, struct error *err) {
     struct remote *remote = remote_of(db);
     struct remote_table *entry;
-    int status = catalog_look_up(remote, name, true, &entry, err);
+    int status = catalog_look_up(remote, name, ASK_ANEW, &entry, err);
     if (status != ERR_NOT_FOUND)
         return status ? status
                       : FAIL(err, ERR_IN_USE, "Table already exists: %.*s", SLICE_ARG(name));

@@ -64,8 +64,14 @@ int catalog_find(struct remote *remote, const struct table *table, struct remote
 int catalog_add(struct remote *remote, struct slice name, struct remote_table **added,
                 struct error *err);
 void catalog_remove(struct remote *remote, struct remote_table *entry);
-/* Finds a table by name, asking the service if `anew` or if its last answer is old. */
-int catalog_look_up(struct remote *remote, struct slice name, bool anew,
+/* What a look-up asks the service for. */
+enum inquiry {
+    ASK_IF_OLD,   /* the description, if its last answer is old */
+    ASK_WITH_TTL, /* and likewise the ttl */
+    ASK_ANEW,     /* both, in any case */
+};
+
+int catalog_look_up(struct remote *remote, struct slice name, enum inquiry inquiry,
                     struct remote_table **found, struct error *err);
 /* catalog_find, after asking the service. */
 int catalog_refresh(struct remote *remote, const struct table *table, struct remote_table **found,
@@ -82,6 +88,7 @@ void catalog_free(struct remote *remote);
 
 int remote_describe(struct db *db, struct slice name, bool dropped, struct table **table,
                     struct error *err);
+int remote_glance(struct db *db, struct slice name, struct table **table, struct error *err);
 int remote_list_tables(struct db *db, bool dropped, struct slice after,
                        bool (*visit)(void *context, struct slice name), void *context,
                        struct error *err);

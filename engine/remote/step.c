@@ -25,7 +25,7 @@ int step_start(struct remote *remote, struct step *step, struct error *err) {
     TRY(remote_check_action(remote, action, step->table->definition, err));
     struct row known = {0};
     if (action->expect != EXPECT_ABSENT &&
-        !memory_recall(&remote->memory, step->table, action->key, &known))
+        !memory_recall(&remote->memory, step->table, NULL, action->key, &known))
         known = memory_stub(&remote->memory, step->table, action->key);
     if (action->expect == EXPECT_UNCHANGED) {
         struct stamp stamp = known.item.type ? known.stamp : action->seen->stamp;

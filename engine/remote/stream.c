@@ -3,6 +3,7 @@
 #include "engine/remote/shards.h"
 
 #define POLL_INTERVAL (250 * MILLISECONDS) /* DynamoDB allows a shard four reads a second */
+#define SERVICE_RETENTION (24 * 3600 * SECONDS)
 enum { LOG_BYTE_LIMIT = 64 << 20 };
 
 struct entry {
@@ -16,6 +17,7 @@ struct change_log {
     unsigned references;
     struct shards shards;
     bool polling;
+    bool since_unknown; /* records have been missed, and none has come after them */
     struct waiters polled;
     int64_t as_of;       /* clock_steady() */
     uint64_t generation; /* the table's, at that time */
@@ -28,8 +30,13 @@ static struct entry *entry_of(const struct change_log *log, uint64_t seq) {
     return ((struct entry **)log->entries.data)[log->dropped + seq - log->span.first];
 }
 
+static void raise_since(struct change_log *log, int64_t time) {
+    log->span.since = time > log->span.since ? time : log->span.since;
+}
+
 static void drop_first(struct change_log *log) {
     struct entry *entry = entry_of(log, log->span.first);
+    raise_since(log, entry->change.time);
     log->span.first++;
     log->dropped++;
     log->bytes -= entry->size;
@@ -49,6 +56,7 @@ static void mark_gap(struct change_log *log) {
     while (log->span.first <= log->span.last)
         drop_first(log);
     log->span.last = log->span.first++;
+    log->since_unknown = true;
 }
 
 void change_log_release(struct change_log **log) {
@@ -122,6 +130,9 @@ static int append(const struct remote *remote, const struct table *table, struct
     if (!length)
         return FAIL_NO_MEMORY(err);
     TRY(keep(log, &change, err));
+    if (log->since_unknown)
+        raise_since(log, change.time);
+    log->since_unknown = false;
     log->span.last = change.seq;
     log->span.time = change.time;
     log->span.end += length;
@@ -158,6 +169,8 @@ static int poll_stream(struct remote *remote, struct remote_table *owner, struct
     if (fresh && log->shards.arn)
         mark_gap(log);
     if (fresh) {
+        raise_since(log, clock_wall() - SERVICE_RETENTION);
+        log->since_unknown = false; /* a new stream has all that came after its start */
         shards_free(&log->shards);
         log->shards.arn = json_incref(arn);
     }
@@ -166,6 +179,8 @@ static int poll_stream(struct remote *remote, struct remote_table *owner, struct
     uint64_t generation = owner->generation;
     log->polling = true;
     int status = catch_up(remote, table, log, err);
+    /* DynamoDB rounds a record's time down to the second. */
+    raise_since(log, log->shards.created - log->shards.created % SECONDS);
     log->polling = false;
     task_wake(&log->polled);
     /* A stream that was switched off stays in the description after it has expired. */
@@ -203,6 +218,8 @@ int remote_stream_span(struct db *db, const struct table *table, struct stream_s
         age >= db->traits.cache_time)
         TRY(poll_stream(remote_of(db), owner, log, err));
     *span = log->span;
+    if (log->since_unknown || !log->shards.arn)
+        span->since = clock_wall();
     return OK;
 }
 

@@ -8,9 +8,10 @@ static int errno_of(enum status status) {
         return 0;
     case ERR_VALIDATION:
     case ERR_SERIALIZATION:
-    case ERR_UNKNOWN_OPERATION:
     case ERR_IDEMPOTENCY:
         return EINVAL;
+    case ERR_UNKNOWN_OPERATION:
+        return EOPNOTSUPP;
     case ERR_TOO_LARGE:
         return EFBIG;
     case ERR_CONDITION:

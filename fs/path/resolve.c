@@ -9,8 +9,17 @@ static int find_table(struct db *db, struct path *path, struct error *err) {
         TRY(cut_find_table(db, path, err));
     if (!path->table_name.size)
         return OK;
-    int status = db_describe(db, buf_slice(&path->table_name), path->dropped, &path->table, err);
+    int status = db_glance(db, buf_slice(&path->table_name), path->dropped, &path->table, err);
     return status == ERR_NOT_FOUND ? OK : status;
+}
+
+/* The definition file shows what a glance leaves out. */
+static int describe_table(struct db *db, struct path *path, struct error *err) {
+    struct table *table;
+    TRY(db_describe(db, slice_of(path->table->name), false, &table, err));
+    table_release(&path->table);
+    path->table = table;
+    return OK;
 }
 
 static int find_entry(struct db *db, struct path *path, struct error *err) {
@@ -36,6 +45,8 @@ static int find_from(struct db *db, struct path *path, struct error *err) {
 int path_enter(struct db *db, struct path *path, struct slice name, struct error *err) {
     path->shared = db_traits(db)->shared;
     TRY(path_step(path, name, err));
+    if (path->shared && path->kind == PATH_DEFINITION)
+        return describe_table(db, path, err);
     switch (path->lookup) {
     case LOOKUP_TABLE:
         return find_table(db, path, err);
@@ -90,7 +101,8 @@ int path_read_entry(struct db *db, const struct path *path, enum billing billing
     *row = (struct held_row){0};
     struct get get = {.table = path->table,
                       .key = value_in(VALUE_M, &path->key),
-                      .eventual = path->eventual || (path->index && !path->index->local)};
+                      .eventual = path->eventual || (path->index && !path->index->local),
+                      .index = path->index};
     if (!path->key.size || !path_in_range(path, get.key))
         return OK;
     bool shown = false;

@@ -238,7 +238,11 @@ static int take_bytes(struct writer *writer, uint64_t offset, struct slice bytes
     if (takes_lines(writer))
         return run_lines(writer, false, err);
     TRY(draft_check(&writer->draft, offset + bytes.size, err));
-    return accept_if_whole(writer, err);
+    TRY(accept_if_whole(writer, err));
+    /* A service says whether it takes a definition only when it gets it, and write() must tell. */
+    bool now = writer->accepted && is_definition(writer) && db_traits(writer->place.db)->shared &&
+               writer->draft.checked == text_of(writer).size;
+    return now ? commit(writer, err) : OK;
 }
 
 static int write_draft(struct call *call, struct handle *handle, uint64_t offset,

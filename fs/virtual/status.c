@@ -17,6 +17,18 @@ static json_t *indexes_json(const struct definition *definition,
     return indexes;
 }
 
+/* A service's stream takes permissions of its own, and is null without them. */
+static int read_stream(struct db *db, const struct table *table, json_t **json, struct error *err) {
+    struct stream_span span = {.first = 1};
+    int status = table->definition ? db_stream_span(db, table, &span, err) : OK;
+    if (status && status != ERR_ACCESS)
+        return status;
+    *json = status ? json_null()
+                   : json_pack("{s:I, s:I, s:s}", "first", (json_int_t)span.first, "last",
+                               (json_int_t)span.last, "since", time_text(span.since).text);
+    return OK;
+}
+
 static int fill_status(struct virtual_file *file, struct error *err) {
     static const char *const states[] = {
         [TABLE_UNDEFINED] = "undefined", [TABLE_CREATING] = "creating", [TABLE_ACTIVE] = "active",
@@ -25,22 +37,20 @@ static int fill_status(struct virtual_file *file, struct error *err) {
     const struct virtual_host *host = file->host;
     const struct table *table = file->path->table;
     struct table_status status = {0};
-    struct stream_span span = {.first = 1};
     uint64_t side_files = 0;
     if (!table->dropped) {
         TRY(db_status(host->db, table, &status, err));
         TRY(host->count_side_files(host->context, table, &side_files, err));
     }
-    if (table->definition)
-        TRY(db_stream_span(host->db, table, &span, err));
-    json_t *json = json_pack(
-        "{s:s, s:I, s:I, s:I, s:{s:I, s:I, s:s}, s:{s:f, s:f}, s:I, s:o}", "state",
-        table->dropped ? "dropped" : states[status.state], "items", (json_int_t)status.items,
-        "bytes", (json_int_t)status.bytes, "side_files", (json_int_t)side_files, "stream", "first",
-        (json_int_t)span.first, "last", (json_int_t)span.last, "since", time_text(span.since).text,
-        "consumed", "read", status.consumed_read, "write", status.consumed_write, "throttled",
-        (json_int_t)status.throttled, "indexes",
-        indexes_json(table->dropped ? NULL : table->definition, &status));
+    json_t *stream;
+    TRY(read_stream(host->db, table, &stream, err));
+    json_t *json = json_pack("{s:s, s:I, s:I, s:I, s:o, s:{s:f, s:f}, s:I, s:o}", "state",
+                             table->dropped ? "dropped" : states[status.state], "items",
+                             (json_int_t)status.items, "bytes", (json_int_t)status.bytes,
+                             "side_files", (json_int_t)side_files, "stream", stream, "consumed",
+                             "read", status.consumed_read, "write", status.consumed_write,
+                             "throttled", (json_int_t)status.throttled, "indexes",
+                             indexes_json(table->dropped ? NULL : table->definition, &status));
     return virtual_add_json(&file->text, json, err);
 }
 

@@ -145,3 +145,22 @@ def test_a_missing_permission_gives_the_services_reason(counter):
     counter.proxy.spoil("PutItem", refusal("AccessDeniedException", reason))
     with counter.refuses(errno.EACCES, reason):
         counter.put("count/new.json")
+
+
+def test_a_definition_that_the_service_refuses_fails_in_write(counter):
+    counter.proxy.spoil("CreateTable", refusal("AccessDeniedException", "no tables for ann"), 1)
+    script = """mkdir -p new; echo '{"hash": "id"}' > new/.table.json"""
+    assert "Permission denied" in counter.run(script, check=False).stderr
+    counter.assert_explained([], "no tables for ann")
+    counter.sh(script)
+    assert counter.text("new/.table.json") == '{"hash": "id"}\n'
+
+
+def test_status_does_without_permission_to_read_the_stream(counter):
+    counter.proxy.spoil("DescribeStream", refusal("AccessDeniedException", "no streams for ann"))
+    status = counter.status("count")
+    assert status["stream"] is None and status["consumed"]["write"] == 1
+    with counter.refuses(errno.EACCES, "no streams for ann"):
+        counter.stream("count")
+    refused = shell.ddbfs("rewind", counter / "count", "--to", "0", check=False)
+    assert "may not read the table's stream" in refused.stderr

@@ -81,22 +81,55 @@ def test_count_fetches_no_items(peer):
     assert peer.proxy.bodies("Query")[-1]["Select"] == "COUNT"
 
 
-@pytest.mark.parametrize("cache", ["1", "60"])
-def test_a_long_listing_makes_no_request_per_item(daemons, peer, cache):
-    peer.table("films", hash="year:N", sort="title")
-    load(peer, "films", [{"year": 2013, "title": f"{n:03}", "plot": "x" * 400} for n in range(432)])
-    fresh = daemons.mount_endpoint(peer.proxy.url, "--cache", cache)
-    assert fresh.json("films/.table.json")["sort"] == "title"
-    peer.proxy.spoil("*", lambda request: time.sleep(0.02) or request.forward())
-    with peer.proxy.recording() as listing:
-        assert fresh.sh("ls -l films/2013").count(".json") == 432
-    with peer.proxy.recording() as reading:
-        assert fresh.sh("cat films/2013/.items").count("\n") == 432
-    if cache == "60":
-        assert len(listing) <= 3 and operations(reading) == ["Query"]
-    # With the default cache, a busy machine may have to look the path up again.
-    assert sum("Limit" not in each.body for each in listing if each.operation == "Query") == 1
-    assert not {"GetItem", "Scan"} & set(operations(listing + reading))
+@pytest.fixture
+def films(daemons, peer):
+    """A mount that has looked nothing up yet, of a service that takes 20 ms longer to reply."""
+    peer.table("films", hash="year:N", sort="title", indexes={
+        "by_rank": {"local": True, "sort": "rank:N", "project": "keys"},
+        "by_genre": {"hash": "genre", "project": ["rank"]}})
+    load(peer, "films", [{"year": 2013, "title": f"{n:03}", "rank": n, "genre": "noir",
+                          "plot": "x" * 400} for n in range(432)])
+    fresh = daemons.mount_endpoint(peer.proxy.url, "--cache", "60")
+    fresh.proxy = peer.proxy
+    fresh.proxy.spoil("*", lambda request: time.sleep(0.02) or request.forward())
+    return fresh
+
+
+def test_a_long_listing_is_three_requests_and_its_items_one_more(films):
+    with films.proxy.recording() as listing:
+        assert films.sh("ls -l films/2013").count(".json") == 432
+    with films.proxy.recording() as reading:
+        assert films.sh("cat films/2013/.items").count("\n") == 432
+    assert operations(listing) == ["DescribeTable", "Query", "Query"]
+    assert listing[1].body["Limit"] == 1 and operations(reading) == ["Query"]
+
+
+@pytest.mark.parametrize("directory", [
+    "2013/000..999", "2013/.where/rank >= 0", "2013/.select/rank",
+    ".index/by_rank/2013", ".index/by_genre/noir"])
+def test_a_long_listing_of_a_query_makes_no_request_per_item(films, directory):
+    with films.proxy.recording() as made:
+        sizes = {path.name: path.stat().st_size for path in (films / "films" / directory).iterdir()}
+    assert len(sizes) == 432 and operations(made) == ["DescribeTable", "Query", "Query"]
+    name = max(sizes)
+    assert len(films.text(f"films/{directory}/{name}")) == sizes[name]
+    assert len(films.json("films/2013/007.json")["plot"]) == 400
+
+
+def test_a_write_shows_at_once_in_an_index_that_was_just_listed(films):
+    films.sh("ls -l films/.index/by_rank/2013")
+    films.write("films/2013/.apply/007.json", "REMOVE rank\n")
+    assert not (films / "films/.index/by_rank/2013/7,007.json").exists()
+    assert (films / "films/2013/008.json").stat().st_size > 400
+
+
+def test_only_the_definition_asks_for_the_ttl(daemons, own):
+    own.table("short", ttl="expires")
+    fresh = daemons.mount_endpoint(own.proxy.url, "--cache", "60")
+    with own.proxy.recording() as made:
+        fresh.put("short/a.json")
+    assert "DescribeTimeToLive" not in operations(made)
+    assert fresh.json("short/.table.json")["ttl"] == "expires"
 
 
 def test_pages_are_followed_to_the_end_even_empty_ones(peer):

@@ -92,3 +92,22 @@ def test_tail_follows_the_writes_of_another_client(own, background):
     assert "first.json" in follower.stdout.readline()
     own.service.client.put_item(TableName="log", Item={"pk": {"S": "second"}})
     assert "second.json" in follower.stdout.readline()
+
+
+def test_rewind_goes_no_further_back_than_the_stream(own):
+    own.table("log", stream=False)
+    own.put("log/a.json", {"n": 1})
+    own.write("log/.table.json", {"hash": "pk"})
+    own.put("log/a.json", {"n": 2})
+    refused = shell.ddbfs("rewind", own / "log", "--to", "1h", check=False)
+    assert "do not reach back" in refused.stderr and own.json("log/a.json")["n"] == 2
+    shell.ddbfs("rewind", own / "log", "--to", "0")
+    assert own.json("log/a.json")["n"] == 1
+
+
+def test_rewind_goes_no_further_back_than_the_service_keeps_records(own):
+    own.table("log")
+    Stream(own.proxy).add("root", [])
+    refused = shell.ddbfs("rewind", own / "log", "--to", "25h", check=False)
+    assert "do not reach back" in refused.stderr
+    assert "Nothing to rewind" in shell.ddbfs("rewind", own / "log", "--to", "23h").stdout

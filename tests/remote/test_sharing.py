@@ -33,6 +33,24 @@ def test_the_aws_cli_reads_what_the_mount_wrote(peer):
     assert peer.json("types/a.json") == EVERY_TYPE
 
 
+def test_imported_films_answer_queries_and_reach_the_aws_cli(peer, tmp_path):
+    names = ["V/H/S/2", "In a World...", "100%", ".45", "Amélie", *(f"Part {n}" for n in range(60))]
+    films = [{"year": year, "title": title, "info": {"rating": n % 10, "genres": ["Drama"]}}
+             for year in (1992, 2013) for n, title in enumerate(names)]
+    (tmp_path / "films.json").write_text(json.dumps(films))
+    peer.sh(f"ddbfs import films '{tmp_path}/films.json' --hash year:N --sort title")
+    assert peer.ls("films") == [".table.json", "1992", "2013"]
+    assert peer.json("films/.count") == 130
+    assert peer.json("films/2013/.where/info.rating >= 8/.count") == 12
+    assert peer.ls("films/1992/A..L") == ["Amélie.json", "In a World....json"]
+    assert peer.json("films/1992/V%2FH%2FS%2F2.json") == films[0]
+    scanned = shell.run(["aws", "dynamodb", "scan", "--endpoint-url", peer.service.url,
+                         "--table-name", "films"]).stdout
+    peer.sh("ddbfs import again - --hash year:N --sort title", input=scanned)
+    exported = map(json.loads, peer.sh("ddbfs export again").splitlines())
+    assert sorted(exported, key=films.index) == films
+
+
 @pytest.mark.parametrize("settings", [{}, {"version": "rev"}])
 def test_two_mounts_lose_no_increment(daemons, dynalite, background, settings):
     mounts = [daemons.mount_endpoint(dynalite.url) for _ in range(2)]
@@ -170,4 +188,6 @@ def test_what_a_service_cannot_do_is_refused(peer):
         peer.write("books/.table.json", {"hash": "isbn"})
     with peer.refuses(errno.EINVAL, "Index Key year"):
         peer.write("books/.clobber/fiction/Dune.json", {"year": "soon"})
+    with peer.refuses(errno.EOPNOTSUPP, "does not support TransactWriteItems"):
+        (peer / DUNE).rename(peer / "books/fiction/Sand.json")
     assert not (peer / ".snapshot").exists() and not (peer / ".dropped").exists()

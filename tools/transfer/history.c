@@ -175,6 +175,8 @@ int history_read(struct history *history, const char *directory, struct error *e
     TRY(file_read(join_path(&path, directory, ".status"), &text, err));
     TRY(text_parse(buf_slice(&text), ITEM_RULES, &storage, &status, NULL, err));
     struct value stream = map_get(status, SLICE("stream"));
+    if (stream.type != VALUE_M)
+        return FAIL(err, ERR_ACCESS, "these credentials may not read the table's stream");
     struct reading reading = {history, count_in(stream, "first"),
                               map_get(stream, SLICE("since")).body, false};
     history->last_seq = count_in(stream, "last");
