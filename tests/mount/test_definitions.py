@@ -2,11 +2,13 @@
 
 import errno
 import os
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from support.library import BOOKS, DEFINITION, DUNE, assert_holds, assert_untouched, book_path
 from support.mount import fails, opened, write_all
+from support.soak import scaled
 
 
 def many_indexes(count, **fields):
@@ -177,3 +179,20 @@ def test_definition_is_cancelled_if_another_came_since_open(books):
         write_all(file, {**DEFINITION, "version": "rev"})
         pytest.fail("write() accepted it")
     assert books.json(path) == {**DEFINITION, "ttl": "expires"}
+
+
+def test_no_file_is_lost_that_arrives_while_the_definition_does(mnt):
+    def arrive(table, n):
+        mnt.write(table / f".{n}.tmp", {"n": n})
+        os.rename(table / f".{n}.tmp", table / f"{n}.json")
+
+    for turn in range(scaled(5)):
+        table = mnt / f"things{turn}"
+        table.mkdir()
+        with ThreadPoolExecutor(4) as pool:
+            arrivals = [pool.submit(arrive, table, n) for n in range(200)]
+            arrivals[100].result()
+            mnt.write(table / ".table.json", {"hash": "pk"})
+        assert [arrival.exception() for arrival in arrivals] == [None] * 200
+        assert sorted(item["n"] for item in mnt.items(table)) == list(range(200))
+        assert mnt.status(table)["side_files"] == 0

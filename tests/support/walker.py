@@ -12,13 +12,14 @@ import json
 import mmap
 import os
 import random
+import shutil
 import sys
 
 LONG = "k" * 300
 SORTED = {"hash": "p", "sort": "s", "indexes": {"idx": {"hash": "g"}}}
 DEFINITIONS = [SORTED, {"hash": "p"}, {"hash": "p", "sort": "s", "version": "rev"},
                {**SORTED, "indexes": {"idx": {"hash": "g", "project": "keys"}}}]
-TABLES = ["one", "two", "tre"]
+TABLES = ["one", "two", "tre"]  # do_furnish gives each the definition at its position
 PARTITIONS = ["x", "y"]
 ITEMS = ["a.json", "b.json"]
 SIDES = [".d", ".e", "x~", "tmp"]
@@ -48,8 +49,10 @@ class Walker:
         return [self.pick(names)] if self.random.random() < chance else []
 
     def directory(self):
-        names = [*self.maybe(0.1, ROOTS), *self.maybe(0.95, TABLES), *self.maybe(0.15, STEPS),
-                 *self.maybe(0.6, PARTITIONS), *self.maybe(0.25, STEPS), *self.maybe(0.1, SIDES)]
+        table = self.maybe(0.95, TABLES)
+        partition = self.maybe(0.1 if table == ["two"] else 0.8, PARTITIONS)
+        names = [*self.maybe(0.1, ROOTS), *table, *self.maybe(0.1, STEPS), *partition,
+                 *self.maybe(0.25, STEPS), *self.maybe(0.1, SIDES)]
         return os.path.join(self.root, *(names or TABLES[:1]))
 
     def file(self):
@@ -74,6 +77,17 @@ class Walker:
 
     def api(self, operation, **request):
         self.save(f"{self.root}/.api/{operation}", json.dumps(request).encode())
+
+    def do_furnish(self):
+        """Gives the other calls something to work on."""
+        table = self.pick(TABLES)
+        definition = DEFINITIONS[TABLES.index(table)]
+        directory = os.path.join(self.root, table, *self.maybe("sort" in definition, PARTITIONS))
+        os.makedirs(directory, exist_ok=True)
+        if not os.path.exists(f"{self.root}/{table}/.table.json"):
+            self.save(f"{self.root}/{table}/.table.json", json.dumps(definition).encode())
+        for name in (*ITEMS, "tmp"):
+            self.save(f"{directory}/.clobber/{name}", TEXTS[2].encode())
 
     def do_open(self):
         if len(self.files) > 5:
@@ -155,11 +169,15 @@ class Walker:
         os.rename(os.path.join(directory, *steps, self.pick(ITEMS + SIDES)),
                   os.path.join(directory, self.pick(ITEMS + SIDES)))
 
+    def do_wipe(self):
+        if self.random.random() < 0.1:
+            shutil.rmtree(self.directory())
+
     def do_api(self):
         table = self.pick(TABLES)
         key = {"p": {"S": self.pick(PARTITIONS)}, "s": {"S": self.pick("ab")}}
         chance = self.random.random()
-        if chance < 0.1:
+        if chance < 0.03:
             self.api("DeleteTable", TableName=table)
         elif chance < 0.5:
             self.api("DeleteItem", TableName=table, Key=key)
