@@ -27,14 +27,14 @@ enum place {
 };
 
 struct special {
-    const char *name;     /* NULL ends a table of rows */
-    const char *argument; /* what .help calls the name that must follow, if one must */
-    unsigned places;      /* where it resolves */
-    unsigned useful;      /* where .help offers it, if not in all of those */
-    unsigned once;        /* its bit in a path's `taken`, if it may not come twice */
+    const char *name;        /* NULL ends a table of rows */
+    const char *argument;    /* what .help calls the name that must follow, if one must */
+    unsigned places;         /* where it resolves */
+    unsigned useful;         /* where .help offers it, if not in all of those */
+    unsigned once;           /* its bit in a path's `taken`, if it may not come twice */
+    enum path_kind leads_to; /* if not PATH_ROOT: the kind after its own name */
     /* Changes `path`, whose `name` is the argument. May be NULL. */
     int (*take)(struct path *path, struct error *err);
-    enum path_kind leads_to;         /* if not PATH_ROOT: the kind after its own name */
     const struct virtual_kind *file; /* if it is a file */
     /* A summary, and a shell command in which fs/virtual/help.c fills in the {words}. */
     const char *help, *example;
