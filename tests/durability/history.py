@@ -102,8 +102,9 @@ class History:
 
     def move(self, mount):
         """Renames an item, which keeps its step, onto another key."""
-        source, target = self.random.sample(SHORT_KEYS, 2)
         steps, records = self.states[-1]
+        source = self.random.choice(sorted(steps) or KEYS)
+        target = self.random.choice(SHORT_KEYS)  # a cut name cannot supply its key
         if source not in steps or steps[source] == steps.get(target):
             return self.put(mount)
         moved = {key: step for key, step in steps.items() if key != source}

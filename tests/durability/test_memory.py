@@ -28,7 +28,9 @@ def test_a_failed_allocation_refuses_the_write_or_does_no_harm(ledger, history, 
         history.write(ledger)
     shim = watch(ledger, "--listen", "0")
     refusals = 0
+    choices = history.random.getstate()
     for count in some_counts(dice, stride):
+        history.random.setstate(choices)  # the same write each time, so that none is skipped
         ledger.restart()  # or buffers that it keeps would be there already
         shim.arm(Fault.ALLOCATION, count)
         try:

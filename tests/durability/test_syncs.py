@@ -5,8 +5,8 @@ import os
 import pytest
 
 from durability.changes import CHANGES, appearance
-from durability.shim import write_files
-from support.library import DUNE
+from durability.shim import Kind, write_files
+from support.library import BOOKS, DUNE
 from support.mount import opened
 
 
@@ -39,6 +39,22 @@ def test_a_sync_of_any_file_or_directory_covers_all_earlier_changes(daemons, boo
         sync(file)
         events = shim.events()
     assert_on_disk(daemons, shim, events, appearance(books))
+
+
+@pytest.mark.parametrize("name", [".stream", f".since/{len(BOOKS)}"])
+def test_a_change_is_on_disk_once_its_record_has_been_read(daemons, books, watch, name):
+    shim = watch(books)
+    books.put("books/poetry/Odes.json")
+    assert books.lines(f"books/{name}")[-1]["path"] == "books/poetry/Odes.json"
+    assert_on_disk(daemons, shim, shim.events(), appearance(books))
+
+
+def test_opening_a_store_syncs_its_data_file_before_the_log_is_reused(books, watch):
+    """The store may be a fresh copy, or a killed daemon's, that only the page cache has."""
+    shim = watch(books)
+    books.put("books/poetry/Odes.json")
+    steps = [(event.kind, event.file.split(".")[0]) for event in shim.events()]
+    assert steps.index((Kind.SYNC_ENDED, "data")) < steps.index((Kind.WROTE, "log"))
 
 
 def test_sigterm_with_files_open_syncs_all_that_was_acknowledged(daemons, books, watch):
