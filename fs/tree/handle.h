@@ -38,7 +38,7 @@ struct handle {
 };
 
 int handle_new(struct call *call, struct node *node, const struct handle_kind *kind, size_t size,
-               uint64_t inode, struct handle **handle, struct error *err);
+               uint64_t inode, struct handle **result, struct error *err);
 /* Sets how many bytes the handle holds outside its block. */
 int handle_hold(struct handle *handle, size_t bytes, struct error *err);
 /* The open handle that answers for `node`, or NULL. */
