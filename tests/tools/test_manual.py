@@ -30,9 +30,8 @@ def matches(shown, printed):
 
 @pytest.mark.parametrize("page", PAGES)
 def test_commands_print_what_the_page_shows(daemons, tmp_path, page):
-    mount = daemons.mount(store=tmp_path / "store", path=tmp_path / "mnt")
-    mount.sh(f"""mkdir books; cp '{ROOT}/tools/example/table.json' books/.table.json
-                 ddbfs import books '{ROOT}/tools/example/books.jsonl'""")
+    daemons.mount(store=tmp_path / "store", path=tmp_path / "mnt")
+    shell.run([ROOT / "tools/run"], cwd=tmp_path, env={"DDBFS": shell.PROGRAM})
     steps = transcript(page)
     assert steps
     script = "".join(f"{command}printf '{SEPARATOR}'\n" for command, _ in steps)
