@@ -11,6 +11,7 @@ struct violations {
     struct buf text;
     unsigned count;
     const char *mistyped; /* a member of the wrong JSON type */
+    json_type expected;
 };
 
 /* A member of the request, and DynamoDB's name for its place. */
@@ -64,6 +65,7 @@ static struct member field(struct violations *all, const struct member *parent, 
     if (member.json &&
         (json_is_false(member.json) ? JSON_TRUE : json_typeof(member.json)) != type) {
         all->mistyped = name;
+        all->expected = type;
         member.json = NULL;
     } else if (!member.json && parent->json && presence == REQUIRED) {
         violate(all, &member, "not be null", "");
@@ -76,6 +78,7 @@ static struct member element(struct violations *all, const struct member *list, 
     (void)snprintf(member.path, sizeof member.path, "%.90s.%zu.member", list->path, position + 1);
     if (!json_is_object(member.json)) {
         all->mistyped = "a list";
+        all->expected = JSON_OBJECT;
         member.json = NULL;
     }
     return member;
@@ -161,6 +164,12 @@ static void check_indexes(struct violations *all, const struct member *table, co
     }
 }
 
+static const char *const type_names[] = {
+    [JSON_OBJECT] = "an object",   [JSON_ARRAY] = "a list",
+    [JSON_STRING] = "a string",    [JSON_INTEGER] = "a whole number, with no point or quotes",
+    [JSON_TRUE] = "true or false",
+};
+
 static int check_members(const json_t *json, bool described, struct error *err) {
     struct violations all = {0};
     struct member table = {.json = json};
@@ -177,7 +186,8 @@ static int check_members(const json_t *json, bool described, struct error *err) 
                  "[NEW_IMAGE, OLD_IMAGE, NEW_AND_OLD_IMAGES, KEYS_ONLY]");
     AUTO_BUF text = all.text;
     if (all.mistyped)
-        return FAIL(err, ERR_SERIALIZATION, "Unexpected value type in %s", all.mistyped);
+        return FAIL(err, ERR_SERIALIZATION, "Unexpected value type in %s: expected %s",
+                    all.mistyped, type_names[all.expected]);
     if (all.count)
         return FAIL(err, ERR_VALIDATION, "%u validation error%s detected: %s", all.count,
                     all.count > 1 ? "s" : "", buf_text(&text));

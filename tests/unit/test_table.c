@@ -145,7 +145,9 @@ static void test_bad_requests_get_dynamodbs_words(void) {
          "1 validation error detected: Value 'X' at 'keySchema.1.member.keyType' failed to satisfy "
          "constraint: Member must satisfy enum value set: [HASH, RANGE]"},
         {"{}", "2 validation errors detected: Value null at 'attributeDefinitions'"},
-        {"{" PK "'KeySchema': 1}", "Unexpected value type in KeySchema"},
+        {"{" PK "'KeySchema': 1}", "Unexpected value type in KeySchema: expected a list"},
+        {"{" PK PK_SCHEMA ", 'ProvisionedThroughput': {'ReadCapacityUnits': 5.0}}",
+         "in ReadCapacityUnits: expected a whole number"},
         {"{" PK PK_SCHEMA "}", "must both be specified when BillingMode is PROVISIONED"},
         {"{" PK ON_DEMAND "'KeySchema': [{'AttributeName': 'x', 'KeyType': 'HASH'}]}",
          "Keys: [x], AttributeDefinitions: [pk]"},
