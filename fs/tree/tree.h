@@ -36,7 +36,7 @@ struct tree_options {
     struct kernel kernel;
 };
 
-int tree_new(const struct tree_options *options, struct tree **tree, struct error *err);
+int tree_new(const struct tree_options *options, struct tree **result, struct error *err);
 /* Ends the tree's background work. Calls must still be served until it returns. May wait. */
 void tree_quiesce(struct tree *tree);
 /* Interrupts the calls under way, waits for them, drops unfinished writes and frees `tree`, which
