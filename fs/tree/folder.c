@@ -143,16 +143,32 @@ static int touch_removing(struct edits *edits, const struct folder *folder, stru
     return folder_touch(edits, folder, items + others < 2 ? FACT_KEPT : 0, err);
 }
 
-int folder_touch_leaving(struct edits *edits, const struct place *place, struct error *err) {
+/* The folder in which the file at `place` lives, and that partition's key if it is one. */
+static int folder_holding(struct folder *folder, const struct place *place, struct value *hash,
+                          struct error *err) {
     const struct path *path = &place->path;
-    AUTO_FOLDER folder = {0};
-    if (path->kind != PATH_ENTRY) {
-        TRY(folder_above(&folder, place, err));
-        return touch_removing(edits, &folder, path_hash(path), err);
-    }
     struct value key = value_in(VALUE_M, &path->key);
-    folder_of_item(&folder, place->db, path->table, key);
-    return touch_removing(edits, &folder, map_get(key, path_keys(path)->hash.name), err);
+    if (path->kind == PATH_ENTRY && path->key.size) {
+        *hash = map_get(key, path_keys(path)->hash.name);
+        folder_of_item(folder, place->db, path->table, key);
+        return OK;
+    }
+    *hash = path_hash(path);
+    return path->kind == PATH_ENTRY ? folder_at(folder, place, err)
+                                    : folder_above(folder, place, err);
+}
+
+int folder_touch_leaving(struct edits *edits, const struct place *place,
+                         const struct place *destination, struct error *err) {
+    AUTO_FOLDER from = {0};
+    AUTO_FOLDER to = {0};
+    struct value hash;
+    if (destination)
+        TRY(folder_holding(&to, destination, &hash, err));
+    TRY(folder_holding(&from, place, &hash, err));
+    bool stays = from.table && to.table && from.table->id == to.table->id &&
+                 slice_equal(buf_slice(&from.facts), buf_slice(&to.facts));
+    return stays ? folder_touch(edits, &from, 0, err) : touch_removing(edits, &from, hash, err);
 }
 
 static void add_key(struct buf *key, const struct folder *folder, struct slice name) {

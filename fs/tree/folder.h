@@ -40,9 +40,10 @@ int folder_facts(const struct folder *folder, struct facts *facts, struct error 
 void folder_put_facts(struct edits *edits, const struct folder *folder, const struct facts *facts);
 int folder_touch(struct edits *edits, const struct folder *folder, unsigned flags,
                  struct error *err);
-/* Touches the folder that the item or side entry at `place` is about to leave. A partition that
- * this empties is kept. May wait. */
-int folder_touch_leaving(struct edits *edits, const struct place *place, struct error *err);
+/* Touches the folder that the item or side entry at `place` is about to leave, for `destination`
+ * if that is not NULL. A partition that this empties is kept. May wait. */
+int folder_touch_leaving(struct edits *edits, const struct place *place,
+                         const struct place *destination, struct error *err);
 /* Touches the root after a change to its tables, which stands even if this fails. May wait. */
 void folder_touch_root(struct db *db);
 

@@ -31,7 +31,7 @@ int remove_side(struct edits *edits, const struct place *place, const struct sid
 static int delete_side(const struct place *place, const struct side_entry *entry,
                        struct error *err) {
     AUTO_EDITS edits = {0};
-    TRY(folder_touch_leaving(&edits, place, err));
+    TRY(folder_touch_leaving(&edits, place, NULL, err));
     TRY(remove_side(&edits, place, entry, err));
     TRY(edits_apply(place->db, &edits, err));
     struct side_ref side = side_at(place, entry->id);

@@ -92,7 +92,7 @@ static int apply_text(const struct move *move, struct slice text, const struct s
                       struct error *err) {
     AUTO_EDITS edits = {0};
     TRY(save_lines(&move->to, &text, true, move->replaces ? NULL : stamp, err));
-    TRY(folder_touch_leaving(&edits, &move->from, err));
+    TRY(folder_touch_leaving(&edits, &move->from, &move->to, err));
     TRY(remove_side(&edits, &move->from, &move->source.side, err));
     return edits_apply(move->from.db, &edits, err);
 }
@@ -119,7 +119,7 @@ static int side_to_definition(const struct move *move, struct error *err) {
     AUTO_EDITS edits = {0};
     struct stamp stamp;
     TRY(read_source(move, &text, &stamp, err));
-    TRY(folder_touch_leaving(&edits, &move->from, err));
+    TRY(folder_touch_leaving(&edits, &move->from, &move->to, err));
     TRY(remove_side(&edits, &move->from, &move->source.side, err));
     struct defining defining = {&move->to, buf_slice(&text),     &stamp,
                                 &edits,    move->source.side.id, 0};
@@ -186,7 +186,7 @@ static int document_to_side(const struct move *move, struct error *err) {
     struct side_entry entry = {tree_new_id(move->call->tree), false};
     struct side_ref side = side_at(&move->to, entry.id);
     AUTO_BUF rendered = {0};
-    AUTO_SAVING saving = {0};
+    AUTO_SAVING saving = {.target = &move->to};
     struct slice text = place_text(&move->from, row, &rendered);
     TRY(buf_status(&rendered, err));
     struct facts facts = {FACT_TIME_SET, row->stamp, text.size};
@@ -224,7 +224,7 @@ static int side_to_side(const struct move *move, struct error *err) {
     CLEANUP(side_move_free)
     struct side_move carried = {source_side(move), move->to.path.table, {0}};
     TRY(link_target(move, entry, &edits, err));
-    TRY(folder_touch_leaving(&edits, &move->from, err));
+    TRY(folder_touch_leaving(&edits, &move->from, &move->to, err));
     TRY(folder_above(&folder, &move->from, err));
     folder_link(&edits, &folder, move->from.path.name, NULL);
     TRY(side_move_plan(&carried, entry->directory, &edits, err));

@@ -59,8 +59,8 @@ void saving_set_text(struct saving *saving, struct slice text) {
         saving->actions[0].text = text;
 }
 
-int saving_add_update(struct saving *saving, const struct place *place, struct slice line,
-                      struct error *err) {
+static int saving_add_update(struct saving *saving, const struct place *place, struct slice line,
+                             struct error *err) {
     if (!place->path.key.size)
         return FAIL(err, ERR_VALIDATION,
                     "the name is cut, so an update cannot create this item: write it whole first");
@@ -116,7 +116,7 @@ int saving_commit(struct saving *saving, struct error *err) {
         TRY(folder_touch(&saving->edits, &folder, 0, err));
     }
     if (saving->source)
-        TRY(folder_touch_leaving(&saving->edits, saving->source, err));
+        TRY(folder_touch_leaving(&saving->edits, saving->source, saving->target, err));
     TRY(edits_attach(&saving->edits, &saving->write, err));
     struct reservation *reservation = saving->reservation;
     saving->reservation = NULL;

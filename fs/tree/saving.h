@@ -7,8 +7,8 @@
 /* All zero is empty. It borrows its places and its item, and must not move once it has an action.
  */
 struct saving {
-    const struct place *target, *source;
-    struct action actions[2]; /* the target's comes first */
+    const struct place *target, *source; /* a rename sets both, be they items' or side files' */
+    struct action actions[2];            /* the target's comes first */
     struct write write;
     struct edits edits;
     bool creates; /* the target is new to its directory */
@@ -25,17 +25,15 @@ void saving_free(struct saving *saving);
 /* Whether an item may be made at the entry `place`. */
 int saving_check_name(const struct place *place, struct error *err);
 
-/* Each adds an action that has the path's condition and expects nothing else. The first two add
- * the target's. */
+/* Each adds an action that has the path's condition and expects nothing else. The first adds the
+ * target's. */
 int saving_add_item(struct saving *saving, const struct place *place, struct value item,
                     struct error *err);
-int saving_add_update(struct saving *saving, const struct place *place, struct slice line,
-                      struct error *err);
 int saving_add_removal(struct saving *saving, const struct place *place, struct error *err);
 /* The file that the target's item was read from. It is kept unless the item had to gain keys. */
 void saving_set_text(struct saving *saving, struct slice text);
 
-/* These may wait. `source` may be set to a side file's place too: its directory is then touched. */
+/* These may wait. */
 int saving_prepare(struct saving *saving, struct error *err);
 int saving_commit(struct saving *saving, struct error *err); /* prepares, if that is not done */
 

@@ -59,8 +59,8 @@ void thing_of_row(struct thing *thing, const struct place *place, const struct r
         thing->attributes.st_mode &= ~(mode_t)WRITE_BITS;
 }
 
-int thing_of_definition(struct thing *thing, const struct place *place, uint64_t inode,
-                        struct error *err) {
+static int thing_of_definition(struct thing *thing, const struct place *place, uint64_t inode,
+                               struct error *err) {
     const struct table *table = place->path.table;
     struct row row = {.text = buf_slice(&table->text), .text_size = table->text.size};
     row.revision = definition_revision(row.text);
@@ -96,8 +96,9 @@ int thing_of_folder(struct thing *thing, const struct place *place, const struct
     return OK;
 }
 
-int thing_of_side(struct thing *thing, const struct place *place, const struct folder *folder,
-                  const struct side_entry *entry, struct error *err) {
+static int thing_of_side(struct thing *thing, const struct place *place,
+                         const struct folder *folder, const struct side_entry *entry,
+                         struct error *err) {
     struct side_ref side = {place->tree, folder->db, folder->table, entry->id};
     struct facts facts;
     TRY(side_facts(&side, &facts, err));

@@ -25,12 +25,8 @@ void thing_free(struct thing *thing);
 /* These describe something that is known to exist in or at `place`, and never wait. */
 void thing_of_row(struct thing *thing, const struct place *place, const struct row *row,
                   uint64_t inode);
-int thing_of_definition(struct thing *thing, const struct place *place, uint64_t inode,
-                        struct error *err);
 int thing_of_folder(struct thing *thing, const struct place *place, const struct folder *folder,
                     uint64_t inode, struct error *err);
-int thing_of_side(struct thing *thing, const struct place *place, const struct folder *folder,
-                  const struct side_entry *entry, struct error *err);
 
 /* Whether `node` stands for this very thing. */
 bool thing_is(const struct thing *thing, const struct node *node);

@@ -163,3 +163,14 @@ def test_item_moved_out_of_a_step_is_gone_from_its_own_directory(books, source, 
     os.stat(books / DUNE)
     rename(books, f"books/{source}", f"books/fiction/{target}")
     assert not (books / DUNE).exists()
+
+
+@pytest.mark.parametrize("names", [["2.json", "1.json"], ["aside", "other", "1.json"]])
+def test_renames_within_a_partition_do_not_make_it_outlive_its_items(mnt, names):
+    mnt.table("things", "pk", "sk")
+    key = {"pk": {"S": "a"}, "sk": {"S": "1"}}
+    mnt.api("PutItem", {"TableName": "things", "Item": key})
+    for source, target in zip(["1.json", *names], names):
+        rename(mnt, f"things/a/{source}", f"things/a/{target}")
+    mnt.api("DeleteItem", {"TableName": "things", "Key": key})
+    assert mnt.ls("things") == [".table.json"]
