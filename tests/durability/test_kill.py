@@ -110,7 +110,8 @@ def test_a_killed_trim_keeps_the_items_and_the_numbering(daemons, dice):
         mount.stop()
         time.sleep(1)  # the records pass their retention, so the trim starts with the daemon
         kill_soon(mount.restart("--retention", "1"), dice)
-        wait_for(lambda: mount.stream("bulk") == [], "the trim")
+        wait_for(lambda: mount.status("bulk")["stream"]["first"] > ITEMS, "the trim")
+        assert mount.stream("bulk") == []
         mount.write("bulk/0.json", {"group": "other"})
         assert mount.status("bulk")["stream"]["last"] == ITEMS + 1
         assert int(mount.text("bulk/.count")) == ITEMS

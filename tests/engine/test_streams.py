@@ -113,6 +113,20 @@ def test_old_records_are_trimmed_and_a_consumer_hears_of_the_gap(mnt):
     assert seqs(mnt, "things/.stream") == seqs(mnt, "things/.since/2000") == [2001]
 
 
+def test_a_reader_that_a_trim_overtakes_hears_of_the_gap(daemons):
+    mnt = daemons.mount("--retention", 1)
+    mnt.table("things")
+    for number in range(10):  # a slow machine may trim the record before the open
+        load(mnt, number + 1, start=number)
+        with opened(mnt / "things/.stream") as descriptor:
+            if os.fstat(descriptor).st_size:
+                wait_for(lambda: span(mnt) == (number + 2, number + 1))
+                with fails(errno.ERANGE):
+                    os.read(descriptor, 100)
+                return
+    pytest.fail("every record was trimmed at once")
+
+
 @pytest.mark.parametrize("flag", ["-f", "-F"])
 def test_trimming_does_not_disturb_a_follower(daemons, background, tmp_path, flag):
     mnt = daemons.mount("--retention", 2)
