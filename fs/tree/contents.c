@@ -63,7 +63,7 @@ static int read_definition(struct reading *reading, struct error *err) {
     return OK;
 }
 
-/* ---- Tables, snapshots and indexes, in byte order ---- */
+/* ---- Tables, snapshots, indexes and operations ---- */
 
 static bool show_table(void *context, struct slice name) {
     struct reading *reading = context;
@@ -106,6 +106,12 @@ static void read_indexes(struct reading *reading) {
             return;
         show_table(reading, next);
     }
+}
+
+static void read_operations(struct reading *reading) {
+    for (const char *name; !reading->full && (name = api_operation_name(reading->contents->shown));
+         reading->contents->shown++)
+        show_child(reading, slice_of(name), S_IFREG);
 }
 
 /* ---- Items ---- */
@@ -295,6 +301,9 @@ static int read_main(struct reading *reading, struct error *err) {
         return read_tables(reading, path->kind == PATH_DROPPED, err);
     case PATH_SNAPSHOTS:
         read_snapshots(reading);
+        return OK;
+    case PATH_API:
+        read_operations(reading);
         return OK;
     case PATH_INDEXES:
         read_indexes(reading);

@@ -164,3 +164,10 @@ def test_every_directory_has_help_on_what_can_be_done_there(books):
 
 def test_help_of_an_undefined_table_says_how_to_define_it(mnt):
     assert ".table.json" in mnt.sh("mkdir things; cat things/.help")
+
+
+def test_api_directory_lists_its_operations(mnt):
+    names = mnt.ls(".api")
+    assert {"GetItem", "ListTables", "GetRecords"} < set(names)
+    assert len(set(names)) == len(names)
+    assert all((mnt / ".api" / name).is_file() for name in names)
