@@ -32,7 +32,7 @@ __attribute__((format(printf, 2, 3))) static void fault(struct checker *checker,
     AUTO_BUF line = {0};
     if (checker->table)
         buf_printf(&line, "table %s: ", checker->table->shape.described->name);
-    if (checker->item.type) {
+    if (checker->table && checker->item.type) {
         const struct definition *definition = definition_of(checker->table);
         AUTO_BUF key = {0};
         item_add_key(&key, definition, NULL, checker->item);

@@ -134,7 +134,8 @@ static int load_indexes(struct local *local, struct shape *shape, struct fields 
         fields->bad |= !index->id;
         TRY(read_part(local, index->id, PART_BACKFILL, &progress, err));
         index->backfilling = progress.rest.data != NULL;
-        buf_add_slice(&index->progress, progress.rest);
+        if (index->backfilling)
+            buf_add_slice(&index->progress, progress.rest);
         TRY(buf_status(&index->progress, err));
     }
     return OK;
