@@ -20,7 +20,7 @@ struct mount_options {
 };
 
 /* Mounts `db` and serves it from the loop; it is usable on return. */
-int mount_start(struct db *db, const struct mount_options *options, struct mount **mount,
+int mount_start(struct db *db, const struct mount_options *options, struct mount **result,
                 struct error *err);
 /* Unmounts if need be, ends the requests under way, drops unfinished writes and frees `mount`,
  * which may be NULL. */

@@ -83,7 +83,7 @@ int tree_attributes(struct call *call, struct node *node, struct entry *entry, s
 }
 
 int tree_access(struct call *call, struct node *node, int mask, struct error *err) {
-    struct entry entry;
+    struct entry entry = {0};
     call->quiet = true;
     TRY(tree_attributes(call, node, &entry, err));
     mode_t mode = entry.attributes.st_mode;
