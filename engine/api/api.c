@@ -87,10 +87,6 @@ static const struct operation *find_operation(struct slice name) {
     return NULL;
 }
 
-bool api_has_operation(struct slice operation) {
-    return find_operation(operation);
-}
-
 const char *api_operation_name(size_t position) {
     return position < COUNT_OF(operations) ? operations[position]->name : NULL;
 }

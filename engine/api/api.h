@@ -14,7 +14,6 @@ struct api_options {
 int api_new(struct db *db, const struct api_options *options, struct api **api, struct error *err);
 void api_free(struct api *api);
 
-bool api_has_operation(struct slice operation);
 /* The operations' names, by position; NULL past the last. */
 const char *api_operation_name(size_t position);
 
