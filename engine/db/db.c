@@ -145,10 +145,6 @@ int db_query(struct db *db, const struct query *query, row_visitor *visit, void 
     return db->operations->query(db, query, visit, context, result, err);
 }
 
-int db_charge_read(struct db *db, const struct table *table, double units, struct error *err) {
-    return db->operations->charge_read(db, table, units, err);
-}
-
 int db_note(struct db *db, const struct table *table, struct slice key, struct buf *value,
             struct error *err) {
     return db->operations->note(db, table, key, value, err);

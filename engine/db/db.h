@@ -193,9 +193,6 @@ typedef bool row_visitor(void *context, const struct row *row);
 int db_query(struct db *db, const struct query *query, row_visitor *visit, void *context,
              struct query_result *result, struct error *err);
 
-/* Charges again for a read that a cache above has answered. */
-int db_charge_read(struct db *db, const struct table *table, double units, struct error *err);
-
 /* ---- Notes ----
  *
  * Opaque records that the mount keeps beside the items: side files, directories, modes. They are

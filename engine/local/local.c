@@ -78,7 +78,6 @@ static const struct db_operations operations = {
     .drop_table = local_drop_table,
     .get = local_get,
     .query = local_query,
-    .charge_read = local_charge_read,
     .note = local_note,
     .notes = local_notes,
     .write_batch = local_write_batch,

@@ -13,7 +13,6 @@ int local_status(struct db *db, const struct table *handle, struct table_status 
                  struct error *err);
 int local_get(struct db *db, struct get *gets, size_t count, bool transaction, enum billing billing,
               struct error *err);
-int local_charge_read(struct db *db, const struct table *handle, double units, struct error *err);
 int local_note(struct db *db, const struct table *handle, struct slice key, struct buf *value,
                struct error *err);
 int local_notes(struct db *db, const struct table *handle, struct slice prefix, struct slice after,

@@ -99,16 +99,6 @@ int local_get(struct db *db, struct get *gets, size_t count, bool transaction, e
     return OK;
 }
 
-int local_charge_read(struct db *db, const struct table *handle, double units, struct error *err) {
-    struct local *local = local_of(db);
-    struct local_table *table;
-    if (local->live || !handle->definition)
-        return OK;
-    TRY(capacity_admit(local, handle, NULL, READING, BILL_DELAY, &table, err));
-    capacity_charge(table, NULL, READING, units);
-    return OK;
-}
-
 /* ---- Notes ---- */
 
 static int note_key(struct local *local, const struct table *handle, struct slice name,

@@ -44,13 +44,6 @@ static int remote_rename_table(struct db *db, const struct table *table, struct 
     return ERR_FORBIDDEN;
 }
 
-/* Only the service charges, and it has not been asked. */
-static int remote_charge_read(struct db *db, const struct table *table, double units,
-                              struct error *err) {
-    (void)db, (void)table, (void)units, (void)err;
-    return OK;
-}
-
 static const struct db_operations operations = {
     .close = remote_close,
     .sync = remote_sync,
@@ -65,7 +58,6 @@ static const struct db_operations operations = {
     .drop_table = remote_drop_table,
     .get = remote_get,
     .query = remote_query,
-    .charge_read = remote_charge_read,
     .note = remote_note,
     .notes = remote_notes,
     .write_batch = remote_write_batch,
