@@ -7,6 +7,7 @@
 #include "fs/tree/side_file.h"
 #include "fs/tree/times.h"
 #include "fs/tree/writer.h"
+#include "fs/virtual/virtual.h"
 
 /* What is now at a node's name. */
 struct sighting {
@@ -92,7 +93,7 @@ int tree_access(struct call *call, struct node *node, int mask, struct error *er
     if (!(mask & W_OK))
         return OK;
     if (node->kind == NODE_VIRTUAL && !(mode & S_IWUSR))
-        return FAIL(err, ERR_READ_ONLY, "this file can only be read");
+        return virtual_read_only(err);
     AUTO_PLACE place = {0};
     TRY(place_find(call->tree, node, NULL, &place, err));
     return place_check_writable(&place, err);
@@ -190,9 +191,7 @@ static int set_by_name(struct call *call, const struct sighting *sighting,
     case NODE_SIDE_FILE:
         return set_side_file(sighting, setting, attributes, err);
     case NODE_VIRTUAL:
-        return attributes->st_mode & S_IWUSR
-                   ? OK
-                   : FAIL(err, ERR_READ_ONLY, "this file can only be read");
+        return attributes->st_mode & S_IWUSR ? OK : virtual_read_only(err);
     }
     restamp(attributes, &stamp);
     return OK;

@@ -199,20 +199,20 @@ void cache_quiesce(struct tree *tree) {
 
 /* ---- Hearing of changes ---- */
 
-static bool drop_attributes(const struct tree *tree, const struct node *node) {
+bool cache_drop_attributes(const struct tree *tree, const struct node *node) {
     const struct kernel *kernel = &tree->options.kernel;
     return kernel->drop_attributes(kernel->context, node);
 }
 
 static void touch_directory(const struct tree *tree, struct node *node) {
     if (node->leased)
-        drop_attributes(tree, node);
+        cache_drop_attributes(tree, node);
     node->leased = false;
 }
 
 void cache_revoke(struct tree *tree, struct node *node) {
     node->retired = true;
-    if (node->leased && (!drop_attributes(tree, node) || node_is_open(node)))
+    if (node->leased && (!cache_drop_attributes(tree, node) || node_is_open(node)))
         drop_name(tree, node);
     node->leased = false;
 }
@@ -228,9 +228,7 @@ static struct node *child_for(struct tree *tree, const struct node *parent, stru
 
 static struct node *table_node(struct tree *tree, const struct table *table) {
     struct value name = {VALUE_S, slice_of(table->name)};
-    buf_clear(&tree->scratch);
-    name_add(&tree->scratch, &name, 1, NAME_DIRECTORY);
-    return node_find(tree, tree->root, buf_slice(&tree->scratch));
+    return child_for(tree, tree->root, name, NAME_DIRECTORY);
 }
 
 static bool is_present(const struct row *row) {
@@ -259,7 +257,7 @@ static void item_changed(void *context, const void *origin, const struct table *
     if (!node)
         return;
     if (is_present(new) && new->revision == node->revision) {
-        drop_attributes(tree, node); /* only its stamp has changed */
+        cache_drop_attributes(tree, node); /* only its stamp has changed */
         return;
     }
     /* An item that changes under its readers is not leased for a while. */

@@ -27,7 +27,6 @@ static int check_unchanged(const struct table *table, uint64_t expected, struct 
 struct partition_notes {
     const struct table *table;
     struct edits *edits;
-    bool any;
 };
 
 static bool drop_note(void *context, struct slice key, struct slice value) {
@@ -37,18 +36,13 @@ static bool drop_note(void *context, struct slice key, struct slice value) {
     return true;
 }
 
-static bool find_any(void *context, struct slice key, struct slice value) {
-    (void)key, (void)value;
-    ((struct partition_notes *)context)->any = true;
-    return false;
-}
-
 /* Empty partitions go, since their names were those of the old keys. */
 static int clear_partitions(struct db *db, const struct table *table, struct edits *edits,
                             struct error *err) {
-    struct partition_notes notes = {table, edits, false};
-    TRY(db_notes(db, table, PARTITION_ENTRIES, SLICE(""), find_any, &notes, err));
-    if (notes.any)
+    struct partition_notes notes = {table, edits};
+    bool found;
+    TRY(notes_exist(db, table, PARTITION_ENTRIES, &found, err));
+    if (found)
         return FAIL(err, ERR_VALIDATION,
                     "the keys cannot change while the table's partitions hold side files");
     return db_notes(db, table, PARTITION_FACTS, SLICE(""), drop_note, &notes, err);

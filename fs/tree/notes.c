@@ -9,6 +9,18 @@ struct id_key id_key(struct slice kind, uint64_t id) {
     return key;
 }
 
+static bool find_any(void *context, struct slice key, struct slice value) {
+    (void)key, (void)value;
+    *(bool *)context = true;
+    return false;
+}
+
+int notes_exist(struct db *db, const struct table *table, struct slice prefix, bool *found,
+                struct error *err) {
+    *found = false;
+    return db_notes(db, table, prefix, SLICE(""), find_any, found, err);
+}
+
 enum { FACT_COUNT = 8 };
 
 bool facts_take(struct slice *value, struct facts *facts) {

@@ -44,6 +44,10 @@ struct id_key {
 struct id_key id_key(struct slice kind, uint64_t id);
 #define ID_KEY(kind, id) ((struct slice){id_key((kind), (id)).bytes, sizeof(struct id_key)})
 
+/* Whether any note's key starts with `prefix`. */
+int notes_exist(struct db *db, const struct table *table, struct slice prefix, bool *found,
+                struct error *err);
+
 /* Takes facts off the front of a note's value. */
 bool facts_take(struct slice *value, struct facts *facts);
 /* All zero if there is no such note. */

@@ -18,10 +18,6 @@ static int read_revision(struct call *call, struct handle *handle, uint64_t offs
 
 static const struct handle_kind reader_kind = {.read = read_revision};
 
-static void drop_attributes(const struct tree *tree, const struct node *node) {
-    tree->options.kernel.drop_attributes(tree->options.kernel.context, node);
-}
-
 static int start_reader(struct call *call, struct node *node, struct opened *opened,
                         struct error *err) {
     const struct kernel *kernel = &call->tree->options.kernel;
@@ -33,7 +29,7 @@ static int start_reader(struct call *call, struct node *node, struct opened *ope
     opened->direct = use->held.row.revision != node->revision;
     opened->keep_cache = !opened->direct;
     if (opened->direct)
-        drop_attributes(call->tree, node);
+        cache_drop_attributes(call->tree, node);
     else if (!node->opened && use->text.size <= FILL_LIMIT)
         kernel->fill(kernel->context, node, use->text);
     node->opened = true;
@@ -84,7 +80,7 @@ static int open_writer(struct call *call, struct place *place, struct node *node
     if (!node->retired)
         cache_revoke(call->tree, node);
     else if (thing.revision != node->revision)
-        drop_attributes(call->tree, node);
+        cache_drop_attributes(call->tree, node);
     return writer_open(call, place, node, &thing, flags, opened, err);
 }
 

@@ -99,12 +99,6 @@ int tree_unlink(struct call *call, struct node *parent, const char *name, struct
 
 /* ---- Directories ---- */
 
-static bool find_side_entry(void *context, struct slice key, struct slice value) {
-    (void)key, (void)value;
-    *(bool *)context = true;
-    return false;
-}
-
 static bool find_kept(void *context, struct slice key, struct slice value) {
     (void)key;
     struct facts facts;
@@ -115,8 +109,8 @@ static bool find_kept(void *context, struct slice key, struct slice value) {
 
 int remove_table(const struct place *place, struct error *err) {
     const struct table *table = place->path.table;
-    bool found = false;
-    TRY(db_notes(place->db, table, SIDE_ENTRIES, SLICE(""), find_side_entry, &found, err));
+    bool found;
+    TRY(notes_exist(place->db, table, SIDE_ENTRIES, &found, err));
     TRY(db_notes(place->db, table, PARTITION_FACTS, SLICE(""), find_kept, &found, err));
     if (found)
         return not_empty(err);

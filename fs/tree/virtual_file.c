@@ -134,7 +134,7 @@ static int set_virtual(struct call *call, struct handle *handle, const struct se
     (void)call, (void)setting;
     if (virtual_traits(&((struct virtual_handle *)handle)->place.path).writable)
         return OK;
-    return FAIL(err, ERR_READ_ONLY, "this file can only be read");
+    return virtual_read_only(err);
 }
 
 static int virtual_attributes(struct handle *handle, struct stat *attributes, struct error *err) {
@@ -183,7 +183,7 @@ int virtual_file_open(struct call *call, struct place *place, struct node *node,
     bool writable = virtual_traits(&place->path).writable;
     bool writing = opens_for_writing(flags);
     if (writing && !writable)
-        return FAIL(err, ERR_READ_ONLY, "this file can only be read");
+        return virtual_read_only(err);
     AUTO_THING thing = {0};
     TRY(thing_of_virtual(&thing, place, err));
     struct handle *handle;

@@ -95,7 +95,7 @@ int virtual_read(struct virtual_file *file, uint64_t offset, size_t size, struct
 
 int virtual_write(struct virtual_file *file, struct slice bytes, struct error *err) {
     if (!file->path->file->write)
-        return FAIL(err, ERR_READ_ONLY, "this file can only be read");
+        return virtual_read_only(err);
     return file->path->file->write(file, bytes, err);
 }
 

@@ -36,6 +36,11 @@ struct virtual_traits {
 
 struct virtual_traits virtual_traits(const struct path *path);
 
+/* The error for a change to a file that is not writable. */
+static inline int virtual_read_only(struct error *err) {
+    return FAIL(err, ERR_READ_ONLY, "this file can only be read");
+}
+
 /* Checks that the file exists. For a sized file, `start` receives the place in the table's stream
  * at which it begins now: trimming moves that, but a reader keeps the one it opened. Otherwise 0.
  * ERR_TRIMMED for a .since outside the records kept. */
