@@ -204,9 +204,10 @@ static void on_write(fuse_req_t fuse, fuse_ino_t node, const char *data, size_t 
     struct request request;
     request_begin(&request, fuse, node, NULL);
     request.creates = true;
+    struct slice bytes = {data, size};
     if (request_succeeded(&request, handle_write(&request.call, handle_in(file), (uint64_t)offset,
-                                                 (struct slice){data, size}, &request.err)))
-        fuse_reply_write(fuse, size);
+                                                 &bytes, &request.err)))
+        fuse_reply_write(fuse, bytes.size);
 }
 
 static void flush(fuse_req_t fuse, fuse_ino_t node, const struct fuse_file_info *file, bool sync) {

@@ -73,7 +73,7 @@ int handle_read(struct call *call, struct handle *handle, uint64_t offset, size_
     return handle_leave(handle, handle->kind->read(call, handle, offset, size, bytes, err));
 }
 
-int handle_write(struct call *call, struct handle *handle, uint64_t offset, struct slice bytes,
+int handle_write(struct call *call, struct handle *handle, uint64_t offset, struct slice *bytes,
                  struct error *err) {
     if (!handle->kind->write)
         return FAIL(err, ERR_FORBIDDEN, "this file cannot be written");
@@ -85,7 +85,10 @@ int handle_flush(struct call *call, struct handle *handle, bool sync, struct err
     if (handle->kind->flush) {
         handle_enter(handle);
         bool final = sync || call_from(call, handle->opener);
-        TRY(handle_leave(handle, handle->kind->flush(call, handle, final, err)));
+        int status = handle_leave(handle, handle->kind->flush(call, handle, final, err));
+        if (status == ERR_INTERRUPTED)
+            return FAIL(err, ERR_CONFLICT, "a signal ended the wait, so the write was not stored");
+        TRY(status);
     }
     return sync ? db_sync(call->tree->db, err) : OK;
 }

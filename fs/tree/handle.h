@@ -10,7 +10,7 @@
 struct handle_kind {
     int (*read)(struct call *call, struct handle *handle, uint64_t offset, size_t size,
                 struct slice *bytes, struct error *err);
-    int (*write)(struct call *call, struct handle *handle, uint64_t offset, struct slice bytes,
+    int (*write)(struct call *call, struct handle *handle, uint64_t offset, struct slice *bytes,
                  struct error *err);
     /* `final` unless it is another process than the opener that closes its descriptor. */
     int (*flush)(struct call *call, struct handle *handle, bool final, struct error *err);

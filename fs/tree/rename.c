@@ -11,10 +11,12 @@ struct move {
     struct call *call;
     struct place from, to;
     struct thing source, target;
+    struct side_file *claim; /* on the source, or NULL */
     bool replaces, no_replace;
 };
 
 static void move_free(struct move *move) {
+    side_unclaim(&move->claim);
     thing_free(&move->source);
     thing_free(&move->target);
     place_free(&move->from);
@@ -91,7 +93,12 @@ static int put_text(const struct move *move, struct slice text, const struct sta
 static int apply_text(const struct move *move, struct slice text, const struct stamp *stamp,
                       struct error *err) {
     AUTO_EDITS edits = {0};
-    TRY(save_lines(&move->to, &text, true, move->replaces ? NULL : stamp, err));
+    size_t size = text.size;
+    int status = save_lines(&move->to, &text, true, move->replaces ? NULL : stamp, err);
+    /* EINTR would have the caller apply those lines again. */
+    if (status == ERR_INTERRUPTED && text.size < size)
+        return FAIL(err, ERR_CONFLICT, "a signal came after some of the lines had been applied");
+    TRY(status);
     TRY(folder_touch_leaving(&edits, &move->from, &move->to, err));
     TRY(remove_side(&edits, &move->from, &move->source.side, err));
     return edits_apply(move->from.db, &edits, err);
@@ -290,6 +297,15 @@ static int move_file(const struct move *move, struct error *err) {
     return from_side ? side_to_side(move, err) : document_to_side(move, err);
 }
 
+static int claim_source(struct move *move, struct error *err) {
+    if (!move->source.is_side)
+        return OK;
+    struct side_ref side = source_side(move);
+    return place_holds_document(&move->to)
+               ? side_claim(&side, move->from.path.name, &move->claim, err)
+               : side_check_unclaimed(&side, err);
+}
+
 static int survey(struct move *move, const struct renaming *renaming, struct error *err) {
     struct call *call = move->call;
     TRY(place_find(call->tree, renaming->from_parent, renaming->from, &move->from, err));
@@ -343,6 +359,7 @@ static void move_node(const struct move *move, const struct renaming *renaming) 
 int tree_rename(struct call *call, const struct renaming *renaming, struct error *err) {
     CLEANUP(move_free) struct move move = {.call = call, .no_replace = renaming->no_replace};
     TRY(survey(&move, renaming, err));
+    TRY(claim_source(&move, err));
     TRY(move.source.kind == NODE_DIRECTORY ? move_directory(&move, err) : move_file(&move, err));
     revoke_home_name(&move, renaming->to_parent);
     move_node(&move, renaming);

@@ -14,7 +14,8 @@ struct side_file {
     struct facts facts;
     struct file_text text;
     uint64_t time_key;
-    uint64_t changes, stored; /* it is dirty while they differ */
+    uint64_t changes, stored;    /* it is dirty while they differ */
+    const struct task *claimant; /* or NULL */
     bool loaded, discarded, consumed;
 };
 
@@ -65,6 +66,29 @@ static void release(struct side_file **pointer) {
     file_text_free(file->ref.tree, &file->text);
     table_release(&file->table);
     free(file);
+}
+
+/* ---- Claims ---- */
+
+int side_check_unclaimed(const struct side_ref *side, struct error *err) {
+    const struct side_file *file = find_open(side);
+    if (file && file->claimant && file->claimant != task_current())
+        return FAIL(err, ERR_BUSY, "a rename is making this file an item or a definition");
+    return OK;
+}
+
+int side_claim(const struct side_ref *side, struct slice name, struct side_file **claim,
+               struct error *err) {
+    TRY(side_check_unclaimed(side, err));
+    TRY(acquire(side, name, claim, err));
+    (*claim)->claimant = task_current();
+    return OK;
+}
+
+void side_unclaim(struct side_file **claim) {
+    if (*claim)
+        (*claim)->claimant = NULL;
+    release(claim);
 }
 
 /* ---- Stored bytes ---- */
@@ -138,10 +162,12 @@ void side_make(struct edits *edits, const struct side_ref *side, const struct fa
 }
 
 int side_discard(struct edits *edits, const struct side_ref *side, struct error *err) {
+    TRY(side_check_unclaimed(side, err));
     struct side_file *file = find_open(side);
     edits_delete(edits, side->table, ID_KEY(SIDE_FACTS, side->id));
     edits_delete(edits, side->table, ID_KEY(SIDE_BYTES, side->id));
-    return file ? load(file, err) : OK;
+    bool has_handles = file && file->users > (file->claimant ? 1 : 0);
+    return has_handles ? load(file, err) : OK;
 }
 
 void side_discarded(const struct side_ref *side, bool consumed) {
@@ -160,11 +186,11 @@ void side_moved(const struct side_ref *side, const struct table *table) {
 
 /* ---- Changing an open file ---- */
 
-static int begin_change(struct side_file *file, struct error *err) {
+static int check_changeable(const struct side_file *file, struct error *err) {
     if (file->consumed)
         return FAIL(err, ERR_FORBIDDEN,
                     "this file has become an item or a definition; open it again by its new name");
-    return load(file, err);
+    return side_check_unclaimed(&file->ref, err);
 }
 
 static void set_time_now(struct side_file *file) {
@@ -181,8 +207,9 @@ static void end_change(struct side_file *file) {
 }
 
 static int resize(struct side_file *file, uint64_t size, struct error *err) {
+    TRY(check_changeable(file, err));
     file->loaded |= size == 0;
-    TRY(begin_change(file, err));
+    TRY(load(file, err));
     TRY(file_text_resize(file->ref.tree, &file->text, size, err));
     end_change(file);
     return OK;
@@ -237,11 +264,12 @@ static int read_side(struct call *call, struct handle *handle, uint64_t offset, 
     return OK;
 }
 
-static int write_side(struct call *call, struct handle *handle, uint64_t offset, struct slice bytes,
-                      struct error *err) {
+static int write_side(struct call *call, struct handle *handle, uint64_t offset,
+                      struct slice *bytes, struct error *err) {
     struct side_file *file = file_of(handle);
-    TRY(begin_change(file, err));
-    TRY(file_text_write(call->tree, &file->text, offset, bytes, err));
+    TRY(check_changeable(file, err));
+    TRY(load(file, err));
+    TRY(file_text_write(call->tree, &file->text, offset, *bytes, err));
     end_change(file);
     return OK;
 }

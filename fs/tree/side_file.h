@@ -22,6 +22,16 @@ int side_read(const struct side_ref *side, struct buf *text, struct error *err);
 int side_set(const struct place *place, const struct side_ref *side, const struct setting *setting,
              struct error *err);
 
+/* A rename that makes a file an item may wait after it has read the text, and the kernel's locks
+ * do not cover the file's other paths. So it claims the file: until side_unclaim, which accepts
+ * NULL, another task that would write, move or remove it gets ERR_BUSY. */
+struct side_file;
+
+int side_claim(const struct side_ref *side, struct slice name, struct side_file **claim,
+               struct error *err);
+void side_unclaim(struct side_file **claim);
+int side_check_unclaimed(const struct side_ref *side, struct error *err);
+
 /* Adds to `edits` a new file or directory, with no name. */
 void side_make(struct edits *edits, const struct side_ref *side, const struct facts *facts,
                struct slice text);

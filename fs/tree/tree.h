@@ -125,9 +125,12 @@ int tree_open_directory(struct call *call, struct node *node, struct opened *ope
 /* `bytes` is borrowed until the task next waits. */
 int handle_read(struct call *call, struct handle *handle, uint64_t offset, size_t size,
                 struct slice *bytes, struct error *err);
-int handle_write(struct call *call, struct handle *handle, uint64_t offset, struct slice bytes,
+/* Takes all of `bytes`, unless a signal comes. Then it is ERR_INTERRUPTED if nothing has been
+ * stored, and otherwise `bytes` is cut to what has. Either way the caller may send the rest. */
+int handle_write(struct call *call, struct handle *handle, uint64_t offset, struct slice *bytes,
                  struct error *err);
-/* One of the handle's descriptors is being closed or, with `sync`, synced. */
+/* One of the handle's descriptors is being closed or, with `sync`, synced. Never ERR_INTERRUPTED,
+ * which programs take for success from close(). */
 int handle_flush(struct call *call, struct handle *handle, bool sync, struct error *err);
 /* flock(2). `operation` is LOCK_SH, LOCK_EX or LOCK_UN, and may have LOCK_NB: then ERR_BUSY. */
 int handle_lock(struct handle *handle, int operation, struct error *err);

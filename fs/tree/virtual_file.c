@@ -116,7 +116,7 @@ static int read_virtual(struct call *call, struct handle *handle, uint64_t offse
 }
 
 static int write_virtual(struct call *call, struct handle *handle, uint64_t offset,
-                         struct slice bytes, struct error *err) {
+                         struct slice *bytes, struct error *err) {
     (void)call, (void)offset;
     ((struct virtual_handle *)handle)->undecided = false;
     return virtual_write(file_of(handle), bytes, err);

@@ -167,10 +167,17 @@ static int run_lines(struct writer *writer, bool last, struct error *err) {
     memmove(bytes->data, rest.data, rest.size);
     bytes->size = rest.size;
     writer->dirty = rest.size > 0;
-    /* EINTR would have the caller send those lines again. */
-    if (status == ERR_INTERRUPTED)
-        return FAIL(err, ERR_CONFLICT, "interrupted after some of the lines had been applied");
     return status;
+}
+
+/* After a signal, the write of `bytes` ends with the last line that has been applied. */
+static int take_lines(struct writer *writer, struct slice *bytes, struct error *err) {
+    int status = run_lines(writer, false, err);
+    if (status != ERR_INTERRUPTED || text_of(writer).size >= bytes->size)
+        return status;
+    bytes->size -= text_of(writer).size;
+    start_again(writer);
+    return OK;
 }
 
 /* ---- Refusals ---- */
@@ -231,13 +238,13 @@ static void begin_change(struct writer *writer, uint64_t from) {
     writer->shown = (struct timespec){0};
 }
 
-static int take_bytes(struct writer *writer, uint64_t offset, struct slice bytes,
+static int take_bytes(struct writer *writer, uint64_t offset, struct slice *bytes,
                       struct error *err) {
     begin_change(writer, offset);
-    TRY(file_text_write(writer->handle.tree, &writer->draft.text, offset, bytes, err));
+    TRY(file_text_write(writer->handle.tree, &writer->draft.text, offset, *bytes, err));
     if (takes_lines(writer))
-        return run_lines(writer, false, err);
-    TRY(draft_check(&writer->draft, offset + bytes.size, err));
+        return take_lines(writer, bytes, err);
+    TRY(draft_check(&writer->draft, offset + bytes->size, err));
     TRY(accept_if_whole(writer, err));
     /* A service says whether it takes a definition only when it gets it, and write() must tell. */
     bool now = writer->accepted && is_definition(writer) && db_traits(writer->place.db)->shared &&
@@ -246,7 +253,7 @@ static int take_bytes(struct writer *writer, uint64_t offset, struct slice bytes
 }
 
 static int write_draft(struct call *call, struct handle *handle, uint64_t offset,
-                       struct slice bytes, struct error *err) {
+                       struct slice *bytes, struct error *err) {
     struct writer *writer = writer_of(handle);
     if (writer->spoiled && writer->spoiled->status == ERR_INTERRUPTED)
         unspoil(writer);

@@ -17,10 +17,12 @@ struct import {
     struct text_reader *reader;
     struct buf partial; /* a line whose end has not come */
     uint64_t line;      /* the last one taken */
-    /* The lines that are read but not stored: a list of each one's key and item, and their numbers.
+    size_t start;       /* where that starts in the write under way; 0 if in an earlier one */
+    /* The lines that are read but not stored: a list of each one's key and item, and their places.
      */
     struct buf batch, key;
     uint64_t lines[BATCH_LINES];
+    size_t starts[BATCH_LINES];
     size_t count;
     uint64_t loaded;
     struct repeats repeats;
@@ -60,8 +62,10 @@ static int store_batch(struct import *import, struct error *err) {
         action_free(&actions[i]);
     }
     import->loaded += write.done;
-    if (status && write.done < import->count)
+    if (status && write.done < import->count) {
         import->line = import->lines[write.done];
+        import->start = import->starts[write.done];
+    }
     if (status)
         error_prefix(err, "line %" PRIu64 ": ", import->line);
     import->count = 0;
@@ -89,6 +93,7 @@ static int take_line(struct import *import, struct slice line, struct error *err
     list_add(&import->batch, value_in(VALUE_M, &import->key));
     list_add(&import->batch, item);
     TRY(buf_status(&import->batch, err));
+    import->starts[import->count] = import->start;
     import->lines[import->count++] = import->line;
     if (import->count == BATCH_LINES || import->batch.size >= BATCH_BYTES)
         TRY(store_batch(import, err));
@@ -115,12 +120,15 @@ static int keep_partial(struct import *import, struct slice bytes, struct error 
     return status;
 }
 
-static int take_lines(struct import *import, struct slice bytes, struct error *err) {
+/* Takes the whole lines off `bytes`. */
+static int take_lines(struct import *import, struct slice *bytes, struct error *err) {
     if (!import->reader && !(import->reader = text_reader_new(ITEM_RULES)))
         return FAIL_NO_MEMORY(err);
-    for (const char *end; bytes.size && (end = memchr(bytes.data, '\n', bytes.size));) {
-        struct slice line = {bytes.data, (size_t)(end - bytes.data)};
-        bytes = slice_after(bytes, line.size + 1);
+    const char *first = bytes->data;
+    for (const char *end; bytes->size && (end = memchr(bytes->data, '\n', bytes->size));) {
+        struct slice line = {bytes->data, (size_t)(end - bytes->data)};
+        import->start = (size_t)(line.data - first);
+        *bytes = slice_after(*bytes, line.size + 1);
         if (import->partial.size) {
             TRY(keep_partial(import, line, err));
             line = buf_slice(&import->partial);
@@ -128,29 +136,51 @@ static int take_lines(struct import *import, struct slice bytes, struct error *e
         }
         TRY(take_line(import, line, err));
     }
-    return keep_partial(import, bytes, err);
+    return OK;
 }
 
-static int write_import(struct virtual_file *file, struct slice bytes, struct error *err) {
-    struct import *import = import_of(file);
-    if (!import->failure.status) {
-        import->reported = false;
-        int status = take_lines(import, bytes, &import->failure);
-        /* The lines before a bad one are stored, and one of them may fail first. */
-        if (store_batch(import, err))
-            import->failure = *err;
-        else if (!status)
-            import->failure.status = OK;
+static int take_bytes(struct import *import, struct slice bytes, struct error *err) {
+    int status = take_lines(import, &bytes, err);
+    /* The lines before a bad one are stored, and one of them may fail first. */
+    struct error earlier;
+    if (store_batch(import, &earlier)) {
+        *err = earlier;
+        return (int)err->status;
     }
-    if (!import->failure.status)
-        return OK;
-    buf_free(&import->partial);
-    *err = import->failure;
-    return (int)err->status;
+    return status ? status : keep_partial(import, bytes, err);
+}
+
+static int write_import(struct virtual_file *file, struct slice *bytes, struct error *err) {
+    struct import *import = import_of(file);
+    if (import->failure.status) {
+        *err = import->failure;
+        return (int)err->status;
+    }
+    import->reported = false;
+    size_t pending = import->partial.size;
+    int status = take_bytes(import, *bytes, err);
+    if (status == ERR_INTERRUPTED) {
+        /* The caller will send the line that was waiting again. */
+        import->line--;
+        import->partial.size = import->start ? 0 : pending;
+        bytes->size = import->start;
+        return bytes->size ? OK : status;
+    }
+    if (status) {
+        import->failure = *err;
+        buf_free(&import->partial);
+    }
+    return status;
 }
 
 static int flush_import(struct virtual_file *file, bool final, struct error *err) {
-    return final && import_of(file)->partial.size ? write_import(file, SLICE("\n"), err) : OK;
+    struct import *import = import_of(file);
+    struct slice end = SLICE("\n");
+    if (!final || !import->partial.size)
+        return OK;
+    int status = write_import(file, &end, err);
+    buf_free(&import->partial);
+    return status;
 }
 
 static int fill_report(struct virtual_file *file, struct error *err) {

@@ -22,12 +22,12 @@ struct virtual_kind {
     int (*find)(const struct virtual_host *host, const struct path *path, uint64_t *start,
                 struct error *err);
     /* Appends the next piece to `text`, which is empty: the first piece, unless `begun`. Sets
-     * `more` if another follows. */
+     * `more` if another follows. After a failure, the next call gives the same piece. */
     int (*fill)(struct virtual_file *file, struct error *err);
     /* In place of `fill`, for a file that can start at any offset: appends at least `size` bytes
      * from there to `text`, if there are so many, and sets `offset` to where `text` begins. */
     int (*seek)(struct virtual_file *file, uint64_t offset, size_t size, struct error *err);
-    int (*write)(struct virtual_file *file, struct slice bytes, struct error *err);
+    int (*write)(struct virtual_file *file, struct slice *bytes, struct error *err);
     int (*flush)(struct virtual_file *file, bool final, struct error *err);
     void (*close)(struct virtual_file *file);
 };

@@ -10,7 +10,8 @@ struct listing {
     struct virtual_file file;
     void (*add_row)(struct listing *listing, struct value item); /* NULL to count only */
     struct buf scratch;
-    /* The sums over the pieces so far. */
+    uint64_t shown; /* in the piece that is being made */
+    /* The sums over the pieces before it. */
     uint64_t count, scanned, bytes;
     double units;
     struct buf last;
@@ -27,8 +28,9 @@ static bool visit_row(void *context, const struct row *row) {
         return true;
     if (listing->add_row)
         listing->add_row(listing, row->item);
-    listing->count++;
-    return listing->count != listing->file.path->limit && listing->file.text.size < PIECE_SIZE;
+    listing->shown++;
+    return listing->count + listing->shown != listing->file.path->limit &&
+           listing->file.text.size < PIECE_SIZE;
 }
 
 /* Goes on with the query until it ends, or until `text` holds a piece. */
@@ -51,17 +53,22 @@ static int run(struct listing *listing, struct error *err) {
     query.resumed_bytes = listing->bytes;
     query.billing = BILL_DELAY;
     struct query_result result = {0};
-    int status = db_query(file->host->db, &query, query.count_only ? NULL : visit_row, listing,
-                          &result, err);
+    listing->shown = 0;
+    if (db_query(file->host->db, &query, query.count_only ? NULL : visit_row, listing, &result,
+                 err) ||
+        virtual_hold(file, 0, err)) {
+        buf_free(&result.last);
+        return (int)err->status;
+    }
     buf_free(&listing->last);
     listing->last = result.last;
-    listing->count += query.count_only ? result.count : 0;
+    listing->count += query.count_only ? result.count : listing->shown;
     listing->scanned += result.scanned;
     listing->bytes = result.bytes;
     listing->units += units_total(&result.units);
     file->more = listing->add_row && listing->last.size &&
                  (!file->path->limit || listing->count < file->path->limit);
-    return status;
+    return OK;
 }
 
 static void add_item(struct listing *listing, struct value item) {

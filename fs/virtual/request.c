@@ -48,8 +48,8 @@ static int take_requests(struct virtual_file *file, struct slice bytes, struct e
     return OK;
 }
 
-static int write_request(struct virtual_file *file, struct slice bytes, struct error *err) {
-    int status = take_requests(file, bytes, err);
+static int write_request(struct virtual_file *file, struct slice *bytes, struct error *err) {
+    int status = take_requests(file, *bytes, err);
     if (status)
         forget(file);
     return status;

@@ -14,8 +14,7 @@ struct target {
 struct transaction {
     struct virtual_file file;
     struct text_reader *reader;
-    size_t fed;
-    bool started; /* more than white space has come */
+    struct buf text; /* what has been written */
     struct target *targets;
     struct write write;
     struct reservation *reservation;
@@ -187,10 +186,9 @@ static int prepare(struct transaction *transaction, struct value list, struct er
                                                                        : OK;
 }
 
-/* Drops what has not been committed, and makes the file ready for another transaction. */
-static void reset(struct virtual_file *file) {
-    struct transaction *transaction = transaction_of(file);
-    db_abandon(file->host->db, transaction->reservation);
+/* Drops all that has been made of the text. */
+static void withdraw(struct transaction *transaction) {
+    db_abandon(transaction->file.host->db, transaction->reservation);
     for (size_t i = 0; i < transaction->write.action_count; i++) {
         struct target *target = &transaction->targets[i];
         action_free(&transaction->write.actions[i]);
@@ -202,29 +200,40 @@ static void reset(struct virtual_file *file) {
     free(transaction->write.actions);
     free(transaction->targets);
     text_reader_free(&transaction->reader);
-    *transaction = (struct transaction){.file = *file};
+    *transaction = (struct transaction){.file = transaction->file, .text = transaction->text};
+}
+
+/* Drops what has not been committed, and makes the file ready for another transaction. */
+static void reset(struct virtual_file *file) {
+    withdraw(transaction_of(file));
+    buf_free(&transaction_of(file)->text);
 }
 
 static int feed(struct transaction *transaction, struct slice bytes, struct error *err) {
     struct text_rules rules = {.top = VALUE_L, .extra_depth = 2};
+    struct buf *text = &transaction->text;
+    TRY(virtual_hold(&transaction->file, 2 * (text->size + bytes.size), err));
+    buf_add_slice(text, bytes);
+    TRY(buf_status(text, err));
+    struct slice unread = transaction->reader ? bytes : buf_slice(text);
     if (!transaction->reader && !(transaction->reader = text_reader_new(rules)))
         return FAIL_NO_MEMORY(err);
-    transaction->fed += bytes.size;
-    transaction->started |= has_content(bytes);
-    TRY(virtual_hold(&transaction->file, transaction->fed, err));
-    TRY(text_reader_feed(transaction->reader, bytes, NULL, err));
+    TRY(text_reader_feed(transaction->reader, unread, NULL, err));
     struct value list = text_reader_value(transaction->reader);
     return list.type && !transaction->reservation ? prepare(transaction, list, err) : OK;
 }
 
-static int write_transaction(struct virtual_file *file, struct slice bytes, struct error *err) {
+static int write_transaction(struct virtual_file *file, struct slice *bytes, struct error *err) {
     struct transaction *transaction = transaction_of(file);
     if (transaction->failure.status) {
         *err = transaction->failure;
         return (int)err->status;
     }
-    int status = feed(transaction, bytes, err);
-    if (status) {
+    int status = feed(transaction, *bytes, err);
+    if (status == ERR_INTERRUPTED) {
+        withdraw(transaction);
+        transaction->text.size -= bytes->size;
+    } else if (status) {
         reset(file);
         transaction->failure = *err;
     }
@@ -236,7 +245,7 @@ static int flush_transaction(struct virtual_file *file, bool final, struct error
     const struct virtual_host *host = file->host;
     struct reservation *reservation = transaction->reservation;
     if (!reservation) {
-        if (!final || !transaction->started)
+        if (!final || !has_content(buf_slice(&transaction->text)))
             return OK;
         error_set(err, ERR_VALIDATION,
                   "the JSON stops before its closing ']', so nothing was written");

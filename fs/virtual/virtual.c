@@ -82,7 +82,7 @@ int virtual_read(struct virtual_file *file, uint64_t offset, size_t size, struct
     int status = piped ? reach_answer(file, err) : reach(file, offset, size, err);
     *bytes = (struct slice){0};
     if (status)
-        rewind_file(file);
+        buf_clear(&file->text);
     else if (piped)
         *bytes = slice_after(buf_slice(&file->text), file->offset);
     else if (at_hand(file, offset))
@@ -93,7 +93,7 @@ int virtual_read(struct virtual_file *file, uint64_t offset, size_t size, struct
     return status;
 }
 
-int virtual_write(struct virtual_file *file, struct slice bytes, struct error *err) {
+int virtual_write(struct virtual_file *file, struct slice *bytes, struct error *err) {
     if (!file->path->file->write)
         return virtual_read_only(err);
     return file->path->file->write(file, bytes, err);

@@ -57,14 +57,16 @@ struct virtual_file;
 int virtual_open(const struct virtual_host *host, const struct path *path, uint64_t start,
                  struct virtual_file **file, struct error *err);
 /* `bytes` is borrowed until the next call, holds at most `size`, and is empty only at the end.
- * Listings stream, about a megabyte to one db_query, and start again if `offset` goes back. */
+ * Listings stream, about a megabyte to one db_query, and start again if `offset` goes back. A read
+ * that has failed can be made again. */
 int virtual_read(struct virtual_file *file, uint64_t offset, size_t size, struct slice *bytes,
                  struct error *err);
-/* Takes all of `bytes` or fails. Whatever can be refused is refused here, since shells hear only
- * this call: a transaction is prepared at its closing bracket, .import has stored each whole line
- * by the time it returns, and an API request runs at its closing brace. An API request that the
- * service refuses is no failure here: its answer is there to be read. */
-int virtual_write(struct virtual_file *file, struct slice bytes, struct error *err);
+/* Takes all of `bytes` or fails, but for a signal: then it takes none, with ERR_INTERRUPTED, or
+ * cuts `bytes` to what it has taken. Whatever can be refused is refused here, since shells hear
+ * only this call: a transaction is prepared at its closing bracket, .import has stored each whole
+ * line by the time it returns, and an API request runs at its closing brace. An API request that
+ * the service refuses is no failure here: its answer is there to be read. */
+int virtual_write(struct virtual_file *file, struct slice *bytes, struct error *err);
 /* A descriptor is closed or synced: commits what is whole. What stops short is an error (or, for
  * .import, a last line) only if `final`; otherwise more may follow. */
 int virtual_flush(struct virtual_file *file, bool final, struct error *err);

@@ -1,0 +1,149 @@
+"""What may happen to a call while it waits for capacity: a signal, or another change to its file.
+
+One large request overdraws a table of one unit a second for minutes, so nothing here is a race."""
+
+import errno
+import json
+import os
+import signal
+import sys
+
+import pytest
+
+from support.mount import opened, parse_lines, write_all
+from support.shell import finish, wait_for
+
+PAD = "x" * 300_000
+# Python runs a handler once the system call has ended, and then makes the call again.
+PROGRAM = """
+import errno, os, signal, sys
+signal.signal(signal.SIGUSR1, lambda *_: os.write(2, b"signal\\n"))
+def send(path, *pieces):
+    file = os.open(path, os.O_WRONLY | os.O_CREAT)
+    for piece in map(str.encode, pieces):
+        while piece:
+            piece = piece[os.write(file, piece):]
+    return file
+"""
+
+
+def limit(mnt, **capacity):
+    mnt.write("things/.table.json", {"hash": "pk", "capacity": capacity})
+
+
+@pytest.fixture
+def strict(daemons):
+    mnt = daemons.mount("--burst", "0")
+    mnt.table("things", capacity={"write": 1})
+    return mnt
+
+
+@pytest.fixture
+def overdrawn(strict):
+    strict.write("things/large.json", {"pad": PAD})
+    return strict
+
+
+def until_throttled(mnt, process):
+    wait_for(lambda: mnt.status("things")["throttled"])
+    assert process.poll() is None
+    return process
+
+
+def signalled(mnt, background, code, **options):
+    """Starts Python on `code`, and interrupts the first of its calls that has to wait."""
+    process = until_throttled(mnt, background([sys.executable, "-c", PROGRAM + code],
+                                              cwd=mnt.path, **options))
+    process.send_signal(signal.SIGUSR1)
+    assert process.stderr.readline() == "signal\n"
+    return process
+
+
+@pytest.mark.parametrize("path, pieces", [
+    ("things/a.json", ['{"n":', ' 1}']),
+    ("things/.update/a.json", ['{"n":', ' 1}']),
+    ("things/.apply/a.json", ["ADD n", " 1\n"]),
+    ("things/.import", ['{"pk": "a",', ' "n": 1}\n']),
+    (".transact", ['[{"update": "things/a.json",', ' "apply": "ADD n 1"}]']),
+])
+def test_an_interrupted_write_can_be_made_again(overdrawn, background, path, pieces):
+    writer = signalled(overdrawn, background, f"os.close(send({path!r}, *{pieces}))")
+    limit(overdrawn, write=10000)
+    finish(writer)
+    assert overdrawn.json("things/a.json") == {"pk": "a", "n": 1}
+    assert overdrawn.errors() == []
+
+
+def test_an_update_interrupted_between_its_lines_applies_each_once(strict, background):
+    strict.write("things/.table.json", {"hash": "pk"})
+    strict.write("things/a.json", {"pad": PAD})
+    limit(strict, write=1)
+    writer = signalled(strict, background,
+                       r"os.close(send('things/.apply/a.json', 'ADD n 1\nADD n 10\nADD n 100'))")
+    assert strict.json("things/a.json")["n"] == 1
+    limit(strict, write=10000)
+    finish(writer)
+    assert strict.json("things/a.json")["n"] == 111
+
+
+def test_an_import_interrupted_between_its_lines_counts_each_once(strict, background):
+    writer = signalled(strict, background, r"""
+text = '{"pk": "a", "pad": "%s"}\n\n{"pk": "b"}\n{"pk": "c"}\n{"pk": 4}\n' % ('x' * 100_000)
+send('things/.import', text)""")
+    assert strict.ls("things") == [".table.json", "a.json"]
+    limit(strict, write=10000)
+    assert "Invalid argument" in finish(writer, check=False).stderr
+    assert strict.events("things") == [("INSERT", f"{name}.json") for name in "abc"]
+    assert [error["message"][:7] for error in strict.errors()] == ["line 5:"]
+
+
+@pytest.mark.parametrize("call", ["close", "fsync"])
+@pytest.mark.parametrize("path, text", [("things/.apply/a.json", "ADD n 1"),
+                                        ("things/.import", '{"pk": "a"}')])
+def test_an_interrupted_commit_is_a_refusal_and_never_eintr(overdrawn, background, call, path,
+                                                            text):
+    writer = signalled(overdrawn, background, f"""
+try:
+    os.{call}(send({path!r}, {text!r}))
+except OSError as error:
+    print(errno.errorcode[error.errno])""")
+    assert finish(writer).stdout == "ECANCELED\n"
+    assert not (overdrawn / "things/a.json").exists()
+    overdrawn.assert_explained([], "signal")
+
+
+def test_an_interrupted_reader_goes_on_after_the_last_item_that_it_got(strict, background,
+                                                                       tmp_path):
+    limit(strict, read=1)
+    names = [f"k{n}" for n in range(8)]
+    strict.write("things/.import", "".join(json.dumps({"pk": name, "pad": PAD}) + "\n"
+                                           for name in names))
+    with open(tmp_path / "items", "w") as out:
+        reader = signalled(strict, background, "print(open('things/.items').read())", stdout=out)
+        (strict / "things/k0.json").unlink()
+        limit(strict, read=100000)
+        finish(reader)
+    assert [item["pk"] for item in parse_lines((tmp_path / "items").read_text())] == names
+
+
+def append(path):
+    with opened(path, os.O_WRONLY | os.O_APPEND) as file:
+        write_all(file, " ")
+
+
+@pytest.mark.parametrize("target, text", [("a.json", '{"n": 1}'), (".apply/a.json", "ADD n 1")])
+@pytest.mark.parametrize("change", [append, os.unlink, lambda path: os.rename(path, f"{path}2")],
+                         ids=["write", "unlink", "rename"])
+def test_a_side_file_on_its_way_to_an_item_takes_no_other_change(daemons, background, change,
+                                                                 target, text):
+    mnt = daemons.mount("--burst", "0")
+    table = mnt.table("things", "pk", "sk", capacity={"write": 1})
+    mnt.put("things/p/large.json", {"pad": PAD})
+    mnt.write("things/p/draft", text)
+    mover = until_throttled(mnt, background(["mv", "draft", target], cwd=table / "p"))
+    with mnt.refuses(errno.EBUSY, "rename"):
+        change(table / ".clobber/p/draft")  # the kernel's locks do not cover this path
+    mnt.write("things/.table.json", {"hash": "pk", "sort": "sk"})
+    finish(mover)
+    assert mnt.ls("things/p") == ["a.json", "large.json"]
+    assert mnt.json("things/p/a.json")["n"] == 1
