@@ -69,7 +69,7 @@ static void on_rename(fuse_req_t fuse, fuse_ino_t parent, const char *name, fuse
     request_begin(&request, fuse, new_parent, new_name);
     struct renaming renaming = {session_node(request.session, parent), request.node, name, new_name,
                                 flags & RENAME_NOREPLACE};
-    request.call.locked[1] = renaming.from_parent;
+    request.call.locked[1] = (struct locked){renaming.from_parent, name};
     request.creates = true;
     int status = flags & ~(unsigned)RENAME_NOREPLACE
                      ? FAIL(&request.err, ERR_VALIDATION, "two names cannot be exchanged")
@@ -281,7 +281,7 @@ static void list(fuse_req_t fuse, fuse_ino_t node, size_t size, off_t offset,
     struct page page = {.sink = {&page, size, overhead, plus, add_to_page}, .bytes = bytes};
     struct request *request = &page.request;
     request_begin(request, fuse, node, NULL);
-    request->call.locked[0] = request->node;
+    request->call.locked[0].directory = request->node;
     int status = bytes ? tree_list(&request->call, handle_in(file), (uint64_t)offset, &page.sink,
                                    &request->err)
                        : FAIL_NO_MEMORY(&request->err);

@@ -73,7 +73,7 @@ void request_begin(struct request *request, fuse_req_t fuse, fuse_ino_t node, co
     request->name = name;
     request->creates = false;
     request->call = (struct call){session->tree, caller->pid, caller->uid, caller->gid,
-                                  .locked = {name ? request->node : NULL}};
+                                  .locked = {{name ? request->node : NULL, name}}};
     call_begin(&request->call);
     fuse_req_interrupt_func(fuse, interrupt, request->call.task);
 }

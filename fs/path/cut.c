@@ -130,7 +130,7 @@ int cut_find_entry(struct db *db, const struct path *path, struct buf *place, st
     AUTO_BUF sort_body = {0};
     bool whole = true;
     struct value hash = path->hash.size
-                            ? value_in(keys->hash.type, &path->hash)
+                            ? path_hash(path)
                             : take_part(&start, &layout, keys->hash.type, &hash_body, &whole);
     struct query query = {.hash_prefix = whole ? SLICE("") : hash.body};
     if (whole) {

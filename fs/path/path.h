@@ -116,6 +116,14 @@ int path_check_name(const struct path *path, struct error *err);
  * `path`, and has `limit` as its match_limit. False if it is known to be empty: bounds that exclude
  * each other, or a cut name that no item has. At a table's or an index's root it is a Scan. */
 bool path_query(const struct path *path, struct query *query);
+/* An action as the path's write steps shape it, still without its key and its operand. It borrows
+ * from `path`. Under a merge step, a put is a merge. */
+struct action path_action(const struct path *path, enum action_kind kind);
+/* The key of the partition that the path has entered; absent if it is not known. */
+struct value path_hash(const struct path *path);
+/* Whether its reads are eventually consistent, as those of a global index always are. */
+bool path_eventual(const struct path *path);
+
 /* Appends the name that `item` has in the directory `path`. */
 void path_add_entry_name(struct buf *out, const struct path *path, struct value item);
 /* Appends "TABLE/HASH/SORT.json", the place where the item with this key lives. */

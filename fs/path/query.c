@@ -1,4 +1,4 @@
-/* The query that a path's steps add up to. */
+/* The query or the write that a path's steps add up to. */
 #include "fs/path/path.h"
 
 static struct value sort_key(const struct path *path, const struct buf *body) {
@@ -26,11 +26,19 @@ static bool range_possible(const struct key_range *range) {
             slice_starts(range->low.value.body, prefix.value.body));
 }
 
+struct value path_hash(const struct path *path) {
+    return path->hash.size ? value_in(path_keys(path)->hash.type, &path->hash) : NO_VALUE;
+}
+
+bool path_eventual(const struct path *path) {
+    return path->eventual || (path->index && !path->index->local);
+}
+
 bool path_query(const struct path *path, struct query *query) {
     *query = (struct query){
         .table = path->table,
         .index = path->index,
-        .hash = path->hash.size ? value_in(path_keys(path)->hash.type, &path->hash) : NO_VALUE,
+        .hash = path_hash(path),
         .range = range_of(path),
         .reverse = path->reverse,
         .after = path->resumed ? value_in(VALUE_M, &path->from) : NO_VALUE,
@@ -39,7 +47,7 @@ bool path_query(const struct path *path, struct query *query) {
         .segment = path->segment,
         .segments = path->segments,
         .match_limit = path->limit,
-        .eventual = path->eventual || (path->index && !path->index->local),
+        .eventual = path_eventual(path),
     };
     return (path->hash.size || !path->partition.size) && !path->disjoint &&
            range_possible(&query->range);
@@ -50,4 +58,15 @@ bool path_in_range(const struct path *path, struct value key) {
     if (path->index)
         key = value_in(VALUE_M, &path->place);
     return !path->disjoint && key_range_holds(&range, map_get(key, path_keys(path)->sort.name));
+}
+
+struct action path_action(const struct path *path, enum action_kind kind) {
+    bool clobber = path->save == SAVE_CLOBBER;
+    return (struct action){.kind =
+                               kind == ACTION_PUT && path->save == SAVE_MERGE ? ACTION_MERGE : kind,
+                           .table = path->table,
+                           .merge = path->merge,
+                           .condition = path->condition,
+                           .versioning = clobber ? VERSION_IGNORE : VERSION_CHECK,
+                           .lenient = clobber};
 }

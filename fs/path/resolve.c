@@ -63,11 +63,9 @@ int path_enter(struct db *db, struct path *path, struct slice name, struct error
 
 int path_resolve(struct db *db, struct slice text, struct path *path, struct error *err) {
     while (text.size) {
-        const char *slash = memchr(text.data, '/', text.size);
-        struct slice name = {text.data, slash ? (size_t)(slash - text.data) : text.size};
+        struct slice name = names_take(&text);
         if (name.size && !slice_equal(name, SLICE(".")))
             TRY(path_enter(db, path, name, err));
-        text = slice_after(text, name.size + (slash ? 1 : 0));
     }
     return OK;
 }
@@ -101,7 +99,7 @@ int path_read_entry(struct db *db, const struct path *path, enum billing billing
     *row = (struct held_row){0};
     struct get get = {.table = path->table,
                       .key = value_in(VALUE_M, &path->key),
-                      .eventual = path->eventual || (path->index && !path->index->local),
+                      .eventual = path_eventual(path),
                       .index = path->index};
     if (!path->key.size || !path_in_range(path, get.key))
         return OK;

@@ -4,8 +4,8 @@
 
 #include "fs/path/path.h"
 
-/* Kinds of directory. One directory is of several. */
-enum place {
+/* Places: the kinds of directory. One directory is of several. */
+enum {
     IN_ANY = 1 << 0,
     IN_ROOT = 1 << 1,            /* of the mount or of a snapshot */
     IN_LIVE_ROOT = 1 << 2,       /* of the mount */

@@ -2,8 +2,8 @@
 #include <unistd.h>
 
 #include "fs/tree/cache.h"
-#include "fs/tree/define.h"
 #include "fs/tree/file_text.h"
+#include "fs/tree/saving.h"
 #include "fs/tree/side_file.h"
 #include "fs/tree/times.h"
 #include "fs/tree/writer.h"
@@ -108,17 +108,6 @@ static int set_through(struct call *call, struct handle *handle, const struct se
     return handle_leave(handle, status ? status : describe_handle(handle, entry, err));
 }
 
-static void restamp(struct stat *attributes, const struct stamp *stamp) {
-    if (stamp->fields & STAMP_MODE)
-        attributes->st_mode = (attributes->st_mode & S_IFMT) | stamp->mode;
-    if (stamp->fields & STAMP_UID)
-        attributes->st_uid = stamp->uid;
-    if (stamp->fields & STAMP_GID)
-        attributes->st_gid = stamp->gid;
-    if (stamp->fields & STAMP_TIME)
-        attributes->st_atim = attributes->st_mtim = attributes->st_ctim = stamp->time;
-}
-
 static int set_document(struct call *call, const struct sighting *sighting,
                         const struct setting *setting, struct stamp *stamp, struct error *err) {
     const struct stat *now = &sighting->thing.attributes;
@@ -141,7 +130,7 @@ static int set_document(struct call *call, const struct sighting *sighting,
     }
     if (!stamp->fields)
         return OK;
-    return document_stamp(&sighting->place, sighting->thing.held.row.item, stamp, err);
+    return save_stamp(&sighting->place, sighting->thing.held.row.item, stamp, err);
 }
 
 static int set_directory(const struct place *place, const struct setting *setting,
@@ -193,7 +182,7 @@ static int set_by_name(struct call *call, const struct sighting *sighting,
     case NODE_VIRTUAL:
         return attributes->st_mode & S_IWUSR ? OK : virtual_read_only(err);
     }
-    restamp(attributes, &stamp);
+    attributes_restamp(attributes, &stamp);
     return OK;
 }
 

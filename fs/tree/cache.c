@@ -152,7 +152,18 @@ static void run_invalidation(void *context) {
 
 static bool locked_by_caller(const struct tree *tree, const struct node *directory) {
     const struct call *call = call_current(tree);
-    return call && (call->locked[0] == directory || call->locked[1] == directory);
+    return call &&
+           (call->locked[0].directory == directory || call->locked[1].directory == directory);
+}
+
+static bool named_by_caller(const struct tree *tree, const struct node *node) {
+    const struct call *call = call_current(tree);
+    for (size_t i = 0; call && i < COUNT_OF(call->locked); i++) {
+        const struct locked *locked = &call->locked[i];
+        if (locked->directory == node->parent && locked->name && !strcmp(locked->name, node->name))
+            return true;
+    }
+    return false;
 }
 
 static void drop_name(struct tree *tree, const struct node *node) {
@@ -263,7 +274,7 @@ static void item_changed(void *context, const void *origin, const struct table *
     /* An item that changes under its readers is not leased for a while. */
     if (is_present(new))
         recent_add(&tree->contended, item_inode(table, key.body), sizeof(struct memo));
-    if (is_present(new) || !locked_by_caller(tree, directory))
+    if (is_present(new) || !named_by_caller(tree, node))
         cache_revoke(tree, node);
 }
 
@@ -274,7 +285,7 @@ static void table_changed(void *context, const void *origin, const struct table 
     tree->changes++;
     touch_directory(tree, tree->root);
     struct node *node = old && !new ? table_node(tree, old) : NULL;
-    if (node && !locked_by_caller(tree, tree->root)) {
+    if (node && !named_by_caller(tree, node)) {
         node->retired = true;
         drop_name(tree, node);
     }

@@ -1,6 +1,6 @@
 #include "fs/tree/contents.h"
 
-#include "fs/tree/removed.h"
+#include "fs/tree/hidden.h"
 #include "fs/tree/shadow.h"
 
 /* How many partitions one query finds ahead. */

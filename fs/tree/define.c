@@ -1,7 +1,6 @@
 #include "fs/tree/define.h"
 
 #include "fs/tree/adopt.h"
-#include "fs/tree/saving.h"
 #include "fs/tree/thing.h"
 #include "fs/tree/times.h"
 
@@ -133,16 +132,7 @@ int define(const struct defining *defining, struct error *err) {
     return change_undisturbed(&request, err);
 }
 
-int document_stamp(const struct place *place, struct value item, const struct stamp *stamp,
-                   struct error *err) {
-    if (place->path.kind != PATH_DEFINITION) {
-        AUTO_BUF key = {0};
-        buf_add_slice(&key, buf_slice(&place->path.key));
-        if (!key.size)
-            item_add_key(&key, place->path.table->definition, NULL, item);
-        TRY(buf_status(&key, err));
-        return save_stamp(place, value_in(VALUE_M, &key), stamp, err);
-    }
+int definition_stamp(const struct place *place, const struct stamp *stamp, struct error *err) {
     AUTO_TABLE *table = NULL;
     AUTO_EDITS edits = {0};
     struct stamp changes = *stamp;

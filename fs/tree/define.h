@@ -23,6 +23,5 @@ static inline uint64_t definition_revision(struct slice text) {
 /* Gives the table a definition. */
 int define(const struct defining *defining, struct error *err);
 
-/* Changes the mode, owner or time of the document at `place`: a definition, or else `item`. */
-int document_stamp(const struct place *place, struct value item, const struct stamp *stamp,
-                   struct error *err);
+/* Changes the file's mode, owner or time. */
+int definition_stamp(const struct place *place, const struct stamp *stamp, struct error *err);

@@ -279,11 +279,3 @@ int partition_exists(const struct folder *folder, struct value hash, bool *exist
     *exists = count > 0;
     return OK;
 }
-
-struct value path_hash(const struct path *path) {
-    if (!path->hash.size)
-        return NO_VALUE;
-    const struct key_schema *keys =
-        path->index ? &path->index->keys : &path->table->definition->keys;
-    return value_in(keys->hash.type, &path->hash);
-}

@@ -70,5 +70,3 @@ int partition_count(struct db *db, const struct table *table, const struct index
 /* Whether a partition is kept or has entries. `hash` may be absent, for a cut name. May wait. */
 int partition_exists(const struct folder *folder, struct value hash, bool *exists,
                      struct error *err);
-/* The key of the partition that a path has entered; absent if it is not known. */
-struct value path_hash(const struct path *path);

@@ -8,7 +8,6 @@ enum {
     AWAITED_BYTES_LIMIT = 16 * 1024 * 1024,
     /* Bytes of side files that one step may adopt as items, or move to another table. */
     CARRIED_BYTES_LIMIT = 256 * 1024 * 1024,
-    SNAPSHOT_LIMIT = 64,
     LOCK_WAITER_LIMIT = 2048,
     /* Removals that are remembered in case their process creates the name again. */
     REMOVED_BYTES_LIMIT = 8 * 1024 * 1024,

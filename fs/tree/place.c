@@ -19,13 +19,6 @@ int path_enter_top(struct db *db, const struct table *table, struct slice name, 
     return path_enter(db, path, name, err);
 }
 
-struct slice names_take(struct slice *names) {
-    const char *slash = memchr(names->data, '/', names->size);
-    struct slice first = {names->data, slash ? (size_t)(slash - names->data) : names->size};
-    *names = slice_after(*names, first.size + (slash != NULL));
-    return first;
-}
-
 static int enter_snapshot(struct place *place, struct slice name, struct error *err) {
     place->snapshot = snapshot_find(place->tree, name);
     if (!place->snapshot)

@@ -30,9 +30,6 @@ static inline struct place place_take(struct place *from) {
     return place;
 }
 
-/* Takes the first name, and the slash after it, off names joined by "/". */
-struct slice names_take(struct slice *names);
-
 /* The path of `name` at the top of `table`, or in the root if that is NULL. May wait. */
 int path_enter_top(struct db *db, const struct table *table, struct slice name, struct path *path,
                    struct error *err);

@@ -1,6 +1,7 @@
 #include "fs/tree/remove.h"
 
 #include "fs/tree/cache.h"
+#include "fs/tree/hidden.h"
 #include "fs/tree/removed.h"
 #include "fs/tree/saving.h"
 #include "fs/tree/writer.h"

@@ -1,5 +1,5 @@
-/* What a process has removed, for tools that replace a file by removing it first. Nothing here
- * waits. */
+/* The items that a process has removed, for tools that replace a file by removing it first. Nothing
+ * here waits. */
 #pragma once
 
 #include "fs/tree/place.h"
@@ -9,9 +9,3 @@ void removal_remember(const struct call *call, const struct place *place, const 
 /* If the caller's process has just removed the item at `place`, copies it to `row`. */
 int removal_recall(const struct call *call, const struct place *place, struct held_row *row,
                    struct error *err);
-
-/* A table keeps its definition until rmdir, so removing the file only hides it from that process.
- */
-void definition_hide(const struct call *call, const struct place *place);
-void definition_show(const struct call *call, const struct place *place);
-bool definition_hidden(const struct call *call, const struct place *place);

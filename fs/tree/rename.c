@@ -1,6 +1,7 @@
 /* What rename(2) means. The kernel gives the source's node the new name, whatever that name is. */
 #include "fs/tree/cache.h"
 #include "fs/tree/define.h"
+#include "fs/tree/hidden.h"
 #include "fs/tree/remove.h"
 #include "fs/tree/removed.h"
 #include "fs/tree/saving.h"
@@ -329,22 +330,6 @@ static int survey(struct move *move, const struct renaming *renaming, struct err
     return OK;
 }
 
-/* The notice of a removal leaves a locked directory's names to the kernel. But one that left by a
- * step was not named in the directory that it lives in, which may be the target's. */
-static void revoke_home_name(const struct move *move, const struct node *directory) {
-    const struct path *path = &move->from.path;
-    if (path->kind != PATH_ENTRY || move->from.home)
-        return;
-    const struct key_schema *keys = path_keys(path);
-    struct value last =
-        map_get(move->source.held.row.item, keys->sort.type ? keys->sort.name : keys->hash.name);
-    AUTO_BUF name = {0};
-    name_add(&name, &last, 1, NAME_ITEM);
-    struct node *node = node_find(move->call->tree, directory, buf_slice(&name));
-    if (node && node->kind == NODE_DOCUMENT)
-        cache_revoke(move->call->tree, node);
-}
-
 static void move_node(const struct move *move, const struct renaming *renaming) {
     struct tree *tree = move->call->tree;
     struct node *node = node_find(tree, renaming->from_parent, slice_of(renaming->from));
@@ -361,7 +346,6 @@ int tree_rename(struct call *call, const struct renaming *renaming, struct error
     TRY(survey(&move, renaming, err));
     TRY(claim_source(&move, err));
     TRY(move.source.kind == NODE_DIRECTORY ? move_directory(&move, err) : move_file(&move, err));
-    revoke_home_name(&move, renaming->to_parent);
     move_node(&move, renaming);
     cache_touch_home(&move.from);
     cache_touch_home(&move.to);

@@ -1,5 +1,6 @@
 #include "fs/tree/saving.h"
 
+#include "fs/tree/define.h"
 #include "fs/tree/thing.h"
 
 static const struct place *either(const struct saving *saving) {
@@ -28,20 +29,13 @@ int saving_check_name(const struct place *place, struct error *err) {
 
 static struct action *add(struct saving *saving, const struct place *place, enum action_kind kind,
                           const struct buf *key) {
-    const struct path *path = &place->path;
     struct write *write = &saving->write;
-    bool clobber = path->save == SAVE_CLOBBER;
     write->actions = saving->actions;
     write->billing = BILL_DELAY;
     write->mode = write->action_count ? WRITE_TRANSACTION : WRITE_SINGLE;
     struct action *action = &saving->actions[write->action_count++];
-    *action = (struct action){.kind = kind,
-                              .table = path->table,
-                              .key = value_in(VALUE_M, key),
-                              .merge = path->merge,
-                              .condition = path->condition,
-                              .versioning = clobber ? VERSION_IGNORE : VERSION_CHECK,
-                              .lenient = clobber};
+    *action = path_action(&place->path, kind);
+    action->key = value_in(VALUE_M, key);
     return action;
 }
 
@@ -49,8 +43,7 @@ int saving_add_item(struct saving *saving, const struct place *place, struct val
                     struct error *err) {
     TRY(path_fit_item(&place->path, &item, &saving->storage, &saving->key, err));
     saving->target = place;
-    enum action_kind kind = place->path.save == SAVE_MERGE ? ACTION_MERGE : ACTION_PUT;
-    add(saving, place, kind, &saving->key)->item = item;
+    add(saving, place, ACTION_PUT, &saving->key)->item = item;
     return OK;
 }
 
@@ -195,9 +188,17 @@ bool save_again(const struct call *call, const struct place *place, struct held_
     return status == OK;
 }
 
-int save_stamp(const struct place *place, struct value key, const struct stamp *stamp,
+int save_stamp(const struct place *place, struct value item, const struct stamp *stamp,
                struct error *err) {
-    CLEANUP(action_free) struct action action = {.kind = ACTION_STAMP, .key = key, .stamp = *stamp};
+    if (place->path.kind == PATH_DEFINITION)
+        return definition_stamp(place, stamp, err);
+    AUTO_BUF key = {0};
+    buf_add_slice(&key, buf_slice(&place->path.key));
+    if (!key.size)
+        item_add_key(&key, place->path.table->definition, NULL, item);
+    TRY(buf_status(&key, err));
+    CLEANUP(action_free)
+    struct action action = {.kind = ACTION_STAMP, .key = value_in(VALUE_M, &key), .stamp = *stamp};
     TRY(check_owner(place, &action, err));
     return save_plainly(place, &action, err);
 }

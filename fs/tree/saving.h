@@ -1,5 +1,5 @@
 /* One write of the mount to items: a put, a merge or an update at one place, a removal from
- * another, and the notes that go with them. What a path's write steps mean is decided here. */
+ * another, and the notes that go with them. */
 #pragma once
 
 #include "fs/tree/folder.h"
@@ -44,6 +44,6 @@ int save_lines(const struct place *place, struct slice *lines, bool last, const 
 /* Puts a removed item back as it was, unless there is another, and says whether it did. `row`
  * receives what is stored. A failure goes to .errors. */
 bool save_again(const struct call *call, const struct place *place, struct held_row *row);
-/* Changes the mode, owner or time of the item with that key. */
-int save_stamp(const struct place *place, struct value key, const struct stamp *stamp,
+/* Changes the mode, owner or time of the document at `place`: a definition, or else `item`. */
+int save_stamp(const struct place *place, struct value item, const struct stamp *stamp,
                struct error *err);

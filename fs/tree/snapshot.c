@@ -1,18 +1,6 @@
 #include "fs/tree/snapshot.h"
 
-static size_t count(const struct tree *tree) {
-    size_t total = 0;
-    LIST_EACH (each, &tree->snapshots)
-        total++;
-    return total;
-}
-
 int snapshot_take(struct tree *tree, struct slice name, struct error *err) {
-    if (count(tree) >= SNAPSHOT_LIMIT) {
-        error_set(err, ERR_LIMIT, "a mount can have %d snapshots", SNAPSHOT_LIMIT);
-        error_hint(err, "Free one with rmdir.");
-        return ERR_LIMIT;
-    }
     struct snapshot *snapshot = calloc(1, sizeof(*snapshot));
     if (!snapshot)
         return FAIL_NO_MEMORY(err);

@@ -11,11 +11,13 @@ struct tree {
     struct tree_options options;
     struct db *db;
     int64_t started;
-    struct link calls;
-    struct waiters calls_ended;
     size_t open_bytes;
     uint64_t last_id;
     struct refusals refusals;
+
+    /* call.c */
+    struct link calls;
+    struct waiters calls_ended;
 
     /* node.c */
     struct node *root;
@@ -40,6 +42,8 @@ struct tree {
 
     /* removed.c */
     struct recent removals;
+
+    /* hidden.c */
     struct hidden_definition {
         pid_t pid;
         uint64_t table; /* 0 in a free slot */

@@ -1,21 +1,31 @@
 #include "fs/tree/thing.h"
 
 #include "fs/tree/define.h"
-#include "fs/tree/removed.h"
+#include "fs/tree/hidden.h"
 #include "fs/tree/side_file.h"
 #include "fs/tree/virtual_file.h"
 
 enum { FILE_MODE = 0644, DIRECTORY_MODE = 0755, BLOCK_SIZE = 4096, WRITE_BITS = 0222 };
 
+void attributes_restamp(struct stat *attributes, const struct stamp *stamp) {
+    if (stamp->fields & STAMP_MODE)
+        attributes->st_mode = (attributes->st_mode & S_IFMT) | stamp->mode;
+    if (stamp->fields & STAMP_UID)
+        attributes->st_uid = stamp->uid;
+    if (stamp->fields & STAMP_GID)
+        attributes->st_gid = stamp->gid;
+    if (stamp->fields & STAMP_TIME)
+        attributes->st_atim = attributes->st_mtim = attributes->st_ctim = stamp->time;
+}
+
 struct stat attributes_of(const struct tree *tree, mode_t type, const struct stamp *stamp,
                           uint64_t inode, uint64_t size) {
-    mode_t usual = type == S_IFDIR ? DIRECTORY_MODE : FILE_MODE;
-    return (struct stat){
+    struct stat attributes = {
         .st_ino = inode,
-        .st_mode = type | (stamp->fields & STAMP_MODE ? stamp->mode : usual),
+        .st_mode = type | (type == S_IFDIR ? DIRECTORY_MODE : FILE_MODE),
         .st_nlink = 1, /* for a directory, this tells find(1) that the count is not known */
-        .st_uid = stamp->fields & STAMP_UID ? stamp->uid : tree->options.uid,
-        .st_gid = stamp->fields & STAMP_GID ? stamp->gid : tree->options.gid,
+        .st_uid = tree->options.uid,
+        .st_gid = tree->options.gid,
         .st_size = (off_t)size,
         .st_blksize = BLOCK_SIZE,
         .st_blocks = (blkcnt_t)((size + S_BLKSIZE - 1) / S_BLKSIZE),
@@ -23,6 +33,8 @@ struct stat attributes_of(const struct tree *tree, mode_t type, const struct sta
         .st_mtim = stamp->time,
         .st_ctim = stamp->time,
     };
+    attributes_restamp(&attributes, stamp);
+    return attributes;
 }
 
 bool guest_may_read(const struct tree *tree, uid_t uid, gid_t gid, const struct stamp *stamp) {

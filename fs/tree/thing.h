@@ -34,6 +34,8 @@ bool thing_is(const struct thing *thing, const struct node *node);
 /* The attributes of a file or directory (`type`), with defaults for what `stamp` lacks. */
 struct stat attributes_of(const struct tree *tree, mode_t type, const struct stamp *stamp,
                           uint64_t inode, uint64_t size);
+/* Sets in `attributes` the fields that `stamp` has. */
+void attributes_restamp(struct stat *attributes, const struct stamp *stamp);
 /* Whether `place` must hide an item from the caller, since whether it passes a filter or a
  * condition tells what is in it. */
 bool place_hides(const struct call *call, const struct place *place, const struct row *row);

@@ -1,7 +1,6 @@
-/* The life of a tree and of its calls. */
+/* The life of a tree. */
 #include <errno.h>
 #include <sys/random.h>
-#include <unistd.h>
 
 #include "fs/tree/cache.h"
 #include "fs/tree/handle.h"
@@ -79,52 +78,4 @@ int tree_hold(struct tree *tree, size_t *held, size_t bytes, struct error *err) 
 
 uint64_t tree_new_id(struct tree *tree) {
     return ++tree->last_id;
-}
-
-void call_begin(struct call *call) {
-    call->task = task_current();
-    list_append(&call->tree->calls, &call->link);
-}
-
-void call_end(struct call *call) {
-    list_remove(&call->link);
-    task_wake(&call->tree->calls_ended);
-}
-
-struct call *call_current(const struct tree *tree) {
-    LIST_EACH (each, &tree->calls) {
-        struct call *call = CONTAINER_OF(each, struct call, link);
-        if (call->task == task_current())
-            return call;
-    }
-    return NULL;
-}
-
-void call_refused(const struct call *call, const struct node *node, const char *name,
-                  const struct error *err) {
-    if (call->quiet || err->status == ERR_STALE || err->status == ERR_INTERRUPTED)
-        return;
-    AUTO_BUF path = {0};
-    node_add_path(&path, node, name);
-    refusals_add(&call->tree->refusals, call->pid, buf_slice(&path), err);
-}
-
-bool call_from(const struct call *call, pid_t pid) {
-    if (call->pid == pid)
-        return true;
-    char sibling[64];
-    snprintf(sibling, sizeof(sibling), "/proc/%d/task/%d", call->pid, pid);
-    return access(sibling, F_OK) == 0;
-}
-
-bool call_by_guest(const struct call *call) {
-    return call->uid != 0 && call->uid != call->tree->options.uid;
-}
-
-/* What the daemon's own user creates has no stored owner, so it follows the mount's. */
-struct stamp call_stamp(const struct call *call, mode_t mode) {
-    struct stamp stamp = {STAMP_MODE, mode & ALLPERMS, call->uid, call->gid, {0}};
-    if (call->uid != geteuid())
-        stamp.fields |= STAMP_UID | STAMP_GID;
-    return stamp;
 }

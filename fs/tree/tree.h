@@ -52,8 +52,13 @@ struct call {
     pid_t pid; /* a thread's id; 0 if it is in a pid namespace that we cannot see */
     uid_t uid;
     gid_t gid;
-    const struct node *locked[2]; /* directories that the kernel has locked for this request */
-    bool quiet;                   /* its failure is not worth a line in .errors */
+    /* The directories that the kernel has locked for this request, and the names in them, if any,
+     * that it will bring up to date by itself. */
+    struct locked {
+        const struct node *directory;
+        const char *name;
+    } locked[2];
+    bool quiet; /* its failure is not worth a line in .errors */
     struct task *task;
     struct link link;
 };

@@ -2,6 +2,7 @@
 
 #include "fs/tree/define.h"
 #include "fs/tree/draft.h"
+#include "fs/tree/hidden.h"
 #include "fs/tree/removed.h"
 #include "fs/tree/saving.h"
 #include "fs/tree/times.h"
@@ -330,7 +331,7 @@ static int set_draft(struct call *call, struct handle *handle, const struct sett
         stamp_merge(&writer->stamp, &stamp);
         return OK;
     }
-    TRY(document_stamp(place, writer->seen.row.item, &stamp, err));
+    TRY(save_stamp(place, writer->seen.row.item, &stamp, err));
     stamp_merge(&writer->seen.row.stamp, &stamp);
     return OK;
 }

@@ -46,10 +46,7 @@ static int store_batch(struct import *import, struct error *err) {
     int status = actions ? OK : FAIL_NO_MEMORY(err);
     struct slice rest = buf_slice(&import->batch);
     for (size_t i = 0; actions && i < import->count; i++) {
-        actions[i].kind = ACTION_PUT;
-        actions[i].table = path->table;
-        actions[i].lenient = path->save == SAVE_CLOBBER;
-        actions[i].versioning = path->save == SAVE_CLOBBER ? VERSION_IGNORE : VERSION_CHECK;
+        actions[i] = path_action(path, ACTION_PUT);
         list_take(&rest, &actions[i].key);
         list_take(&rest, &actions[i].item);
     }

@@ -92,12 +92,11 @@ static int read_path(const struct virtual_host *host, struct target *target, str
 static int read_operand(struct value json, struct target *target, struct action *action,
                         struct error *err) {
     const struct path *path = &target->path;
-    bool merging = path->save == SAVE_MERGE && action->kind == ACTION_PUT;
+    bool merging = action->kind == ACTION_MERGE;
     if (path->save != SAVE_PUT && path->save != SAVE_CLOBBER && !merging &&
         !(path->save == SAVE_APPLY && action->kind == ACTION_UPDATE))
         return REFUSE(err, "the path has a step that does not go with this action");
-    if (action->kind == ACTION_PUT) {
-        action->kind = merging ? ACTION_MERGE : ACTION_PUT;
+    if (action->kind == ACTION_PUT || merging) {
         TRY(read_field(json, "item", VALUE_M, &action->item, err));
         TRY(path_fit_item(path, &action->item, &target->item, &target->key, err));
     } else if (action->kind == ACTION_UPDATE) {
@@ -125,14 +124,7 @@ static int read_action(const struct virtual_host *host, struct value json, struc
         TRY(read_expr(json, "if", EXPR_CONDITION, &condition, err));
         TRY(expr_and(&path->condition, condition, err));
     }
-    *action = (struct action){
-        .kind = verb->kind,
-        .table = path->table,
-        .merge = path->merge,
-        .condition = path->condition,
-        .versioning = path->save == SAVE_CLOBBER ? VERSION_IGNORE : VERSION_CHECK,
-        .lenient = path->save == SAVE_CLOBBER,
-    };
+    *action = path_action(path, verb->kind);
     TRY(read_operand(json, target, action, err));
     action->update = target->update;
     return OK;
