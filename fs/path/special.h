@@ -29,6 +29,7 @@ enum {
 struct special {
     const char *name;        /* NULL ends a table of rows */
     const char *argument;    /* what .help calls the name that must follow, if one must */
+    bool escaped;            /* that name is text, with %XX as in the name of a key */
     unsigned places;         /* where it resolves */
     unsigned useful;         /* where .help offers it, if not in all of those */
     unsigned once;           /* its bit in a path's `taken`, if it may not come twice */

@@ -73,7 +73,7 @@ int tree_create(struct call *call, struct node *parent, const char *name, mode_t
                 struct entry *entry, struct opened *opened, struct error *err) {
     AUTO_PLACE place = {0};
     cache_end_retry(call);
-    TRY(place_find(call->tree, parent, name, &place, err));
+    TRY(place_find_new(call->tree, parent, name, &place, err));
     TRY(place_check_writable(&place, err));
     if (!place_holds_document(&place))
         return create_side_file(call, &place, parent, mode, flags, entry, opened, err);
@@ -116,7 +116,7 @@ static int make_partition(const struct call *call, const struct place *place, mo
 static int make_directory(struct call *call, struct node *parent, const char *name, mode_t mode,
                           struct error *err) {
     AUTO_PLACE place = {0};
-    TRY(place_find(call->tree, parent, name, &place, err));
+    TRY(place_find_new(call->tree, parent, name, &place, err));
     TRY(check_vacant(call, &place, err));
     TRY(place_check_writable(&place, err));
     switch (place.path.kind) {

@@ -104,6 +104,19 @@ int place_check_writable(const struct place *place, struct error *err) {
     return reason ? FAIL(err, ERR_READ_ONLY, "%s", reason) : OK;
 }
 
+int place_find_new(struct tree *tree, const struct node *parent, const char *name,
+                   struct place *place, struct error *err) {
+    int status = place_find(tree, parent, name, place, err);
+    AUTO_PLACE directory = {0};
+    struct error ignored;
+    if (status != ERR_NOT_FOUND || place_find(tree, parent, NULL, &directory, &ignored))
+        return status;
+    if (directory.path.kind == PATH_INDEXES)
+        return FAIL(err, ERR_READ_ONLY, "an index is made by adding it to .table.json");
+    TRY(place_check_writable(&directory, err));
+    return status;
+}
+
 bool place_takes_side(const struct place *place) {
     const struct path *path = &place->path;
     return holds_side_files(path->kind) && !place->mirror && !path->index && !path->dropped;

@@ -20,6 +20,10 @@ struct place {
  * wait. */
 int place_find(struct tree *tree, const struct node *node, const char *name, struct place *place,
                struct error *err);
+/* The same for a name that is to be made. Where a read-only directory can have no such name, the
+ * error is ERR_READ_ONLY. */
+int place_find_new(struct tree *tree, const struct node *parent, const char *name,
+                   struct place *place, struct error *err);
 void place_free(struct place *place);
 #define AUTO_PLACE CLEANUP(place_free) struct place
 

@@ -310,7 +310,7 @@ static int claim_source(struct move *move, struct error *err) {
 static int survey(struct move *move, const struct renaming *renaming, struct error *err) {
     struct call *call = move->call;
     TRY(place_find(call->tree, renaming->from_parent, renaming->from, &move->from, err));
-    TRY(place_find(call->tree, renaming->to_parent, renaming->to, &move->to, err));
+    TRY(place_find_new(call->tree, renaming->to_parent, renaming->to, &move->to, err));
     TRY(place_check_writable(&move->from, err));
     TRY(place_check_writable(&move->to, err));
     struct handle *own = writer_find(call, &move->from, WRITER_OWN);

@@ -69,7 +69,10 @@ static int accept_item(struct writer *writer, struct error *err) {
     /* The item is held as parsed, with its keys, as it was and as it will be. */
     TRY(handle_hold(&writer->handle, 2 * (action->item.body.size + writer->seen.storage.size),
                     err));
-    return saving_prepare(saving, err);
+    int status = saving_prepare(saving, err);
+    if (status == ERR_CONDITION && !writer->exists && writer->place.path.filter)
+        error_hint(err, "Under .where, a write needs an item that passes the filter.");
+    return status;
 }
 
 /* A service's definition is described anew each time, so its text is no revision. */

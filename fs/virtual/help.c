@@ -206,8 +206,9 @@ static int fill_help(struct virtual_file *file, struct error *err) {
     if (step) {
         buf_printf(out, "The next name in the path is the %s of %s: %s.\n", step->argument,
                    step->name, step->help);
-        buf_add_text(out,
-                     "In it, write %2F for \"/\" and %25 for \"%\". ../.help has an example.\n");
+        if (step->escaped)
+            buf_add_text(out, "In it, write %2F for \"/\" and %25 for \"%\". ");
+        buf_add_text(out, "../.help has an example.\n");
     } else if (!status) {
         buf_printf(out, "%s\nThe names below are not listed, but they work.\n", about(file->path));
         add_section(out, &help, "Files", special_files);

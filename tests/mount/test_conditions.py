@@ -212,3 +212,8 @@ def test_api_leaves_the_version_to_its_clients(mnt):
     mnt.write(ITEM, {"rev": 5})
     mnt.api("PutItem", {"TableName": "things", "Item": {"pk": {"S": "a"}}})
     assert mnt.json(ITEM) == {"pk": "a"}
+
+
+def test_write_to_an_item_that_the_filter_hides_names_the_filter(books):
+    with books.refuses(errno.ECANCELED, "passes the filter"):
+        books.write("books/fiction/.where/price > 100/Dune.json", {})

@@ -95,6 +95,16 @@ def test_index_is_read_only(books):
     assert_untouched(books)
 
 
+@pytest.mark.parametrize("name, why", [
+    (".index/by_year", ".table.json"), (".index/by_author/.notes", "index"),
+    (".index/by_author/Martin Fowler/notes", "index"), ("fiction/.select/title/notes", ".select")])
+def test_no_name_can_be_made_in_a_read_only_view(books, name, why):
+    books.write("books/draft", "")
+    for make in (os.mkdir, lambda path: open(path, "w"), (books / "books/draft").rename):
+        with books.refuses(errno.EROFS, why):
+            make(books / "books" / name)
+
+
 def test_global_index_is_added_to_a_full_table_and_dropped(shelf):
     indexes = {**DEFINITION["indexes"], "by_year": {"hash": "year:N"}}
     shelf.write("books/.table.json", {**DEFINITION, "indexes": indexes})

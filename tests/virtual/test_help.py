@@ -39,3 +39,5 @@ def test_help_offers_only_what_applies(books):
     index = books.text("books/.index/by_author/Jane Austen/.help")
     assert ".after" in index and ".begins" not in index and ".update" not in index
     assert "the EXPR of .where" in books.text("books/.where/.help")
+    assert "%2F" in books.text("books/.where/.help")
+    assert "%2F" not in books.text("books/.limit/.help")
