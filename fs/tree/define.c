@@ -78,7 +78,8 @@ static int change(const struct request *request, struct error *err) {
     return OK;
 }
 
-/* While a table's files become items, calls on it wait in place_find. */
+/* While a table's files become items, calls on it wait in place_find, and so do
+ * changes to those that are open. */
 static int change_undisturbed(const struct request *request, struct error *err) {
     struct tree *tree = request->place->tree;
     if (request->table->definition || request->dry_run)

@@ -12,7 +12,7 @@ struct move {
     struct call *call;
     struct place from, to;
     struct thing source, target;
-    struct side_file *claim; /* on the source, or NULL */
+    struct side_file *claim; /* or NULL */
     bool replaces, no_replace;
 };
 
@@ -298,13 +298,16 @@ static int move_file(const struct move *move, struct error *err) {
     return from_side ? side_to_side(move, err) : document_to_side(move, err);
 }
 
-static int claim_source(struct move *move, struct error *err) {
+/* Only a rename to or from a document waits, and it ends at most one side file. */
+static int claim_side(struct move *move, struct error *err) {
+    struct side_ref source = source_side(move);
+    struct side_ref target = side_at(&move->to, move->target.side.id);
     if (!move->source.is_side)
-        return OK;
-    struct side_ref side = source_side(move);
+        return move->target.is_side ? side_claim(&target, move->to.path.name, &move->claim, err)
+                                    : OK;
     return place_holds_document(&move->to)
-               ? side_claim(&side, move->from.path.name, &move->claim, err)
-               : side_check_unclaimed(&side, err);
+               ? side_claim(&source, move->from.path.name, &move->claim, err)
+               : side_check_unclaimed(&source, err);
 }
 
 static int survey(struct move *move, const struct renaming *renaming, struct error *err) {
@@ -344,7 +347,7 @@ static void move_node(const struct move *move, const struct renaming *renaming) 
 int tree_rename(struct call *call, const struct renaming *renaming, struct error *err) {
     CLEANUP(move_free) struct move move = {.call = call, .no_replace = renaming->no_replace};
     TRY(survey(&move, renaming, err));
-    TRY(claim_source(&move, err));
+    TRY(claim_side(&move, err));
     TRY(move.source.kind == NODE_DIRECTORY ? move_directory(&move, err) : move_file(&move, err));
     move_node(&move, renaming);
     cache_touch_home(&move.from);

@@ -73,7 +73,7 @@ static void release(struct side_file **pointer) {
 int side_check_unclaimed(const struct side_ref *side, struct error *err) {
     const struct side_file *file = find_open(side);
     if (file && file->claimant && file->claimant != task_current())
-        return FAIL(err, ERR_BUSY, "a rename is making this file an item or a definition");
+        return FAIL(err, ERR_BUSY, "a rename that will take this file away is waiting for an item");
     return OK;
 }
 
@@ -186,7 +186,11 @@ void side_moved(const struct side_ref *side, const struct table *table) {
 
 /* ---- Changing an open file ---- */
 
+/* May wait. */
 static int check_changeable(const struct side_file *file, struct error *err) {
+    struct tree *tree = file->ref.tree;
+    while (file->table && file->table->id == tree->adopting)
+        task_wait(&tree->adopted, NEVER, false);
     if (file->consumed)
         return FAIL(err, ERR_FORBIDDEN,
                     "this file has become an item or a definition; open it again by its new name");

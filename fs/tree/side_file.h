@@ -22,7 +22,7 @@ int side_read(const struct side_ref *side, struct buf *text, struct error *err);
 int side_set(const struct place *place, const struct side_ref *side, const struct setting *setting,
              struct error *err);
 
-/* A rename that makes a file an item may wait after it has read the text, and the kernel's locks
+/* A rename may wait for an item after it has planned a file's end, and the kernel's locks
  * do not cover the file's other paths. So it claims the file: until side_unclaim, which accepts
  * NULL, another task that would write, move or remove it gets ERR_BUSY. */
 struct side_file;
@@ -46,7 +46,7 @@ void side_moved(const struct side_ref *side, const struct table *table);
  * name had the same second. May wait. */
 void side_renamed(const struct side_ref *side, struct slice name);
 
-/* Opens the file at `place`. */
+/* Opens the file at `place`. May wait. */
 int side_open(struct call *call, const struct place *place, struct node *node, uint64_t id,
               int flags, struct opened *opened, struct error *err);
 

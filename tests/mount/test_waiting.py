@@ -147,3 +147,16 @@ def test_a_side_file_on_its_way_to_an_item_takes_no_other_change(daemons, backgr
     finish(mover)
     assert mnt.ls("things/p") == ["a.json", "large.json"]
     assert mnt.json("things/p/a.json")["n"] == 1
+
+
+def test_a_side_file_that_an_item_will_replace_cannot_be_moved_aside(daemons, background):
+    mnt = daemons.mount("--burst", "0")
+    table = mnt.table("things", "pk", "sk", capacity={"write": 1})
+    mnt.put("things/p/large.json", {"pad": PAD})
+    mnt.write("things/p/backup", "old")
+    mover = until_throttled(mnt, background(["mv", "large.json", "backup"], cwd=table / "p"))
+    with mnt.refuses(errno.EBUSY, "rename"):
+        os.rename(table / ".clobber/p/backup", table / ".clobber/p/older")
+    mnt.write("things/.table.json", {"hash": "pk", "sort": "sk"})
+    finish(mover)
+    assert mnt.ls("things/p") == ["backup"] and mnt.json("things/p/backup")["pad"] == PAD

@@ -1,12 +1,15 @@
 """A service that throttles, fails, stalls or goes away."""
 
 import errno
+import os
 import signal
 import threading
+from concurrent.futures import ThreadPoolExecutor, wait
 
 import pytest
 
 from support import shell
+from support.mount import fails, opened
 from support.remote import lose_reply, lose_request, refusal
 
 THROTTLE = refusal("ProvisionedThroughputExceededException", "Slow down")
@@ -122,6 +125,22 @@ def test_an_interrupted_write_says_that_it_may_have_been_applied(counter, stall,
     waiting.send_signal(signal.SIGINT)
     shell.finish(waiting, check=False)
     counter.assert_explained([], "may have been applied")
+
+
+def test_a_file_that_is_being_adopted_takes_no_write_that_would_be_lost(own, stall, background):
+    (own / "notes").mkdir()
+    own.write("notes/a.json", '{"n": 1}')
+    with opened(own / "notes/a.json", os.O_WRONLY) as file, ThreadPoolExecutor() as pool:
+        own.proxy.spoil("CreateTable", stall)
+        definer = background("""echo '{"hash": "pk"}' > notes/.table.json""", cwd=own.path)
+        assert stall.reached.wait(shell.PATIENCE)
+        write = pool.submit(os.write, file, b'{"n": 2}')
+        wait([write], timeout=0.3)  # a chance to slip in
+        stall.released.set()
+        shell.finish(definer)
+        with fails(errno.EPERM):
+            write.result()
+    assert own.json("notes/a.json") == {"pk": "a", "n": 1}
 
 
 def test_a_silent_service_is_given_up_on(counter, stall):
