@@ -1,1 +1,1 @@
-fs_sources += files('operations.c', 'request.c', 'session.c')
+fs_sources += files('operations.c', 'request.c', 'session.c', 'signals.c')

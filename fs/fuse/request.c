@@ -59,11 +59,6 @@ static int errno_of(enum status status) {
     return EIO;
 }
 
-static void interrupt(fuse_req_t fuse, void *task) {
-    (void)fuse;
-    task_interrupt(task);
-}
-
 void request_begin(struct request *request, fuse_req_t fuse, fuse_ino_t node, const char *name) {
     const struct session *session = fuse_req_userdata(fuse);
     const struct fuse_ctx *caller = fuse_req_ctx(fuse);
@@ -75,10 +70,11 @@ void request_begin(struct request *request, fuse_req_t fuse, fuse_ino_t node, co
     request->call = (struct call){session->tree, caller->pid, caller->uid, caller->gid,
                                   .locked = {{name ? request->node : NULL, name}}};
     call_begin(&request->call);
-    fuse_req_interrupt_func(fuse, interrupt, request->call.task);
+    signal_watch_start(&request->signals, fuse, &request->call);
 }
 
 bool request_succeeded(struct request *request, int status) {
+    signal_watch_stop(&request->signals);
     call_end(&request->call);
     if (!status)
         return true;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "fs/fuse/session.h"
+#include "fs/fuse/signals.h"
 
 struct request {
     fuse_req_t fuse;
@@ -10,6 +11,7 @@ struct request {
     const char *name;
     bool creates; /* then even a missing file is a refusal, for .errors */
     struct call call;
+    struct signal_watch signals;
     struct error err;
 };
 

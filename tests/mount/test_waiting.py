@@ -7,6 +7,7 @@ import json
 import os
 import signal
 import sys
+import time
 
 import pytest
 
@@ -124,6 +125,28 @@ def test_an_interrupted_reader_goes_on_after_the_last_item_that_it_got(strict, b
         limit(strict, read=100000)
         finish(reader)
     assert [item["pk"] for item in parse_lines((tmp_path / "items").read_text())] == names
+
+
+@pytest.mark.parametrize("number", [signal.SIGCHLD, signal.SIGWINCH], ids=lambda each: each.name)
+def test_a_signal_that_is_ignored_by_default_ends_no_wait(overdrawn, background, number):
+    writer = until_throttled(overdrawn, background(
+        f"trap : {number.name}; echo '{{}}' > things/a.json", cwd=overdrawn.path))
+    writer.send_signal(number)
+    time.sleep(0.5)  # a chance to give up
+    limit(overdrawn, write=10000)
+    finish(writer)
+    assert overdrawn.json("things/a.json") == {"pk": "a"}
+
+
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGKILL], ids=lambda each: each.name)
+def test_a_later_signal_still_ends_the_wait(overdrawn, background, number):
+    writer = until_throttled(overdrawn, background(
+        "trap : SIGWINCH; echo '{}' > things/a.json", cwd=overdrawn.path))
+    writer.send_signal(signal.SIGWINCH)
+    time.sleep(0.3)
+    writer.send_signal(number)
+    assert finish(writer, check=False).returncode == -number
+    assert not (overdrawn / "things/a.json").exists()
 
 
 def append(path):
