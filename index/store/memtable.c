@@ -50,14 +50,17 @@ struct memtable *memtable_hold(struct memtable *table) {
     return table;
 }
 
+static void free_newest_block(struct memtable *table) {
+    struct block *block = table->blocks;
+    table->blocks = block->older;
+    free(block);
+}
+
 void memtable_release(struct memtable *table) {
     if (!table || --table->references)
         return;
-    while (table->blocks) {
-        struct block *block = table->blocks;
-        table->blocks = block->older;
-        free(block);
-    }
+    while (table->blocks)
+        free_newest_block(table);
     free(table);
 }
 
@@ -125,9 +128,13 @@ int memtable_prepare(struct memtable *table, struct slice batch, struct error *e
     struct block *block = malloc(sizeof(*block) + size);
     if (!block)
         return FAIL_NO_MEMORY(err);
+    /* A block of batches that were never added is not kept, or the table could fill while empty. */
+    if (table->blocks && table->unused == table->blocks->bytes)
+        free_newest_block(table);
+    else
+        table->bytes += table->unused_size;
     block->older = table->blocks;
     table->blocks = block;
-    table->bytes += table->unused_size;
     table->unused = block->bytes;
     table->unused_size = size;
     return OK;

@@ -1,4 +1,5 @@
 /* The edges of the store's contract. test_store_model.c has the middle. */
+#include <fcntl.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -50,6 +51,24 @@ static void test_a_bad_batch_changes_nothing(struct store *store) {
     CHECK(store_reserve(store, &(struct room){0}, SIZE_MAX, false, &err) == ERR_TOO_LARGE);
     CHECK(size_of(store, NULL, SLICE("first")) == SIZE_MAX);
     CHECK(size_of(store, NULL, SLICE("")) == SIZE_MAX && !store->reserved);
+}
+
+/* A writer that waited for a flush here would wait for ever, since there is nothing to flush. */
+static void test_batches_that_the_log_refused_hold_no_writer_back(struct store *store) {
+    struct room room = {0};
+    CHECK_OK(store_reserve(store, &room, sizeof zeros, false, &err));
+    store_unreserve(store, &room);
+    int *log = &store->redo.files[store->redo.current].space.fd;
+    int writable = *log;
+    *log = openat(store->folder.fd, "log.0", O_RDONLY | O_CLOEXEC);
+    for (size_t size = MEMTABLE_LIMIT; size < MEMTABLE_LIMIT + 300; size += 100) {
+        CHECK(put(store, SLICE("key"), size) == ERR_IO);
+        CHECK(memtable_bytes(store->present.memtables[ACTIVE]) == 0);
+    }
+    close(*log);
+    *log = writable;
+    CHECK_OK(put(store, SLICE("key"), 1));
+    CHECK(size_of(store, NULL, SLICE("key")) == 1);
 }
 
 static void test_a_huge_value_leaves_no_huge_log(struct store *store) {
@@ -133,6 +152,7 @@ static int run_tests(void *context, struct error *unused) {
     (void)context, (void)unused;
     static void (*const tests[])(struct store *) = {
         test_a_bad_batch_changes_nothing,
+        test_batches_that_the_log_refused_hold_no_writer_back,
         test_a_huge_value_leaves_no_huge_log,
         test_a_fast_writer_is_held_back_and_packed_well,
         test_rewriting_reuses_pages,
