@@ -122,8 +122,9 @@ struct table_change {
 int db_create_table(struct db *db, struct slice name, const struct table_change *change,
                     struct table **table, struct error *err);
 /* Adds and drops global indexes, backfilling in the background, and changes the other settings.
- * ERR_VALIDATION for other keys or local indexes if the table has items. With `dry_run`, only
- * checks. */
+ * ERR_VALIDATION for other keys or local indexes if the table has items. Unless the database is
+ * shared, ERR_CONFLICT if the definition or the settings that `change` replaces are no longer
+ * `table`'s. With `dry_run`, only checks. */
 int db_change_table(struct db *db, const struct table *table, const struct table_change *change,
                     bool dry_run, struct error *err);
 int db_rename_table(struct db *db, const struct table *table, struct slice name, const void *origin,

@@ -234,6 +234,18 @@ int local_create_table(struct db *db, struct slice name, const struct table_chan
 
 /* ---- Changing ---- */
 
+/* A caller makes its change from what it has read, and may since have waited for the lock. */
+static int check_not_overtaken(const struct table *handle, const struct table *now,
+                               const struct table_change *change, struct error *err) {
+    if ((!change->definition || slice_equal(buf_slice(&handle->text), buf_slice(&now->text))) &&
+        (!change->settings.data ||
+         slice_equal(buf_slice(&handle->settings), buf_slice(&now->settings))))
+        return OK;
+    error_set(err, ERR_CONFLICT, "the table %s has just been changed by another writer", now->name);
+    error_hint(err, "Read it again, and repeat the change.");
+    return ERR_CONFLICT;
+}
+
 static int change_locked(struct local *local, struct local_table *table,
                          const struct table_change *change, bool dry_run, struct error *err) {
     bool only_empty = needs_empty(definition_of(table), change->definition);
@@ -259,6 +271,7 @@ int local_change_table(struct db *db, const struct table *handle, const struct t
     CLEANUP(catalog_unlock) struct table_lock lock = {0};
     struct local_table *table;
     TRY(catalog_lock(local, handle, &lock, &table, err));
+    TRY(check_not_overtaken(handle, table->shape.described, change, err));
     TRY(change_locked(local, table, change, dry_run, err));
     catalog_unlock(&lock);
     return dry_run ? OK : commit_acknowledge(local, err);

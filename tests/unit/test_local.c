@@ -83,6 +83,55 @@ static void a_prepared_write_meets_the_table_as_it_is_at_the_commit(void) {
     CHECK(status_of(changed).indexes[0].items == 1);
 }
 
+struct redefiner {
+    const struct table *table;
+    struct definition *definition;
+    int status;
+    bool ended;
+};
+
+static void redefine(void *context) {
+    struct redefiner *redefiner = context;
+    struct table_change change = {.definition = redefiner->definition};
+    redefiner->status = db_change_table(db, redefiner->table, &change, false, &err);
+    redefiner->ended = true;
+}
+
+/* The first change waits for a prepared write, and the second for the first. */
+static void a_change_that_waited_does_not_undo_the_one_before_it(void) {
+    AUTO_TABLE *table = define("things", plain);
+    AUTO_REQUEST put = {0};
+    struct reservation *reservation;
+    request_make(&put, ACTION_PUT, table, "{\"k\": 1}");
+    CHECK_OK(db_prepare(db, &put.write, &reservation, &err));
+    static const char *const texts[] = {"{\"hash\": \"other\"}", indexed};
+    struct redefiner redefiners[2] = {{.table = table}, {.table = table}};
+    for (size_t i = 0; i < 2; i++) {
+        CHECK_OK(definition_parse(slice_of(texts[i]), &redefiners[i].definition, &err));
+        CHECK_OK(task_start(redefine, &redefiners[i], &err));
+    }
+    db_abandon(db, reservation);
+    AWAIT(redefiners[0].ended && redefiners[1].ended);
+    AUTO_TABLE *changed = described("things", false);
+    CHECK_TEXT(changed->definition->keys.hash.name, "other");
+    CHECK(redefiners[0].status == OK && redefiners[1].status == ERR_CONFLICT);
+    for (size_t i = 0; i < 2; i++)
+        definition_free(&redefiners[i].definition);
+}
+
+static void a_change_is_refused_only_if_what_it_replaces_has_changed(void) {
+    AUTO_TABLE *table = define("things", plain);
+    AUTO_TABLE *changed = define("things", indexed);
+    struct table_change change = {.settings = SLICE("first")};
+    CHECK_OK(db_change_table(db, table, &change, false, &err));
+    change.settings = SLICE("second");
+    CHECK(db_change_table(db, table, &change, false, &err) == ERR_CONFLICT);
+    change = (struct table_change){.definition = table->definition};
+    CHECK_OK(db_change_table(db, changed, &change, false, &err));
+    AUTO_TABLE *last = described("things", false);
+    CHECK_TEXT(buf_slice(&last->settings), "first");
+}
+
 static void a_batch_goes_in_order_and_stops_at_the_first_bad_item(void) {
     enum { COUNT = 400, BAD = 333 };
     AUTO_TABLE *table = define("things", indexed);
@@ -290,6 +339,8 @@ int main(void) {
         revisions_rise_across_drops_and_restarts,
         a_prepared_write_holds_its_key_and_its_table,
         a_prepared_write_meets_the_table_as_it_is_at_the_commit,
+        a_change_that_waited_does_not_undo_the_one_before_it,
+        a_change_is_refused_only_if_what_it_replaces_has_changed,
         a_batch_goes_in_order_and_stops_at_the_first_bad_item,
         a_canceled_transaction_gives_every_reason_and_writes_nothing,
         a_backfill_goes_on_after_a_restart_beside_writes,
