@@ -10,6 +10,8 @@ void action_free(struct action *action) {
 
 int action_validate(const struct action *action, const struct definition *definition,
                     struct error *err) {
+    if (action->kind == ACTION_PUT || action->kind == ACTION_MERGE)
+        TRY(item_check_names(action->item, err));
     if (action->kind == ACTION_PUT)
         return item_check(definition, action->item, action->lenient, err);
     TRY(key_check(definition, NULL, action->key, err));
@@ -23,8 +25,8 @@ int action_validate(const struct action *action, const struct definition *defini
     struct value member;
     if (map_next(&rest, &name, &member))
         return FAIL(err, ERR_VALIDATION,
-                    "One or more parameter values were invalid: Cannot update attribute %.*s. This "
-                    "attribute is part of the key",
+                    INVALID_PARAMETER
+                    "Cannot update attribute %.*s. This attribute is part of the key",
                     SLICE_ARG(name));
     return OK;
 }

@@ -129,8 +129,7 @@ static int check_query_types(const struct query *query, struct error *err) {
         fit = fit && (!ends[i].type || ends[i].type == keys->sort.type);
     if (!fit)
         return FAIL(err, ERR_VALIDATION,
-                    "One or more parameter values were invalid: Condition parameter type does not "
-                    "match schema type");
+                    INVALID_PARAMETER "Condition parameter type does not match schema type");
     return OK;
 }
 

@@ -54,8 +54,8 @@ struct action {
 };
 
 void action_free(struct action *action);
-/* The checks that need no stored item: the key, a put's item, and that an update leaves the key
- * alone. Every write makes them. */
+/* The checks that need no stored item: the key, a put's item, a merge's names, and that an update
+ * leaves the key alone. Every write makes them. */
 int action_validate(const struct action *action, const struct definition *definition,
                     struct error *err);
 /* DynamoDB's cancellation code for an action's status: "None", "ConditionalCheckFailed"... */

@@ -91,8 +91,8 @@ static int find_test(const struct key_tests *found, struct slice name, enum valu
     *test = found->tests[i];
     for (i = 0; i < COUNT_OF(test->values) && test->values[i].type; i++) {
         if (test->values[i].type != type)
-            return REFUSE(err, "One or more parameter values were invalid: Condition parameter "
-                               "type does not match schema type");
+            return REFUSE(err,
+                          INVALID_PARAMETER "Condition parameter type does not match schema type");
         if (!test->values[i].body.size)
             return REFUSE(err,
                           "One or more parameter values are not valid. The AttributeValue for a "

@@ -10,8 +10,6 @@ enum {
     TABLE_INCLUDED_LIMIT = 100,
 };
 
-#define INVALID_PARAMETER "One or more parameter values were invalid: "
-
 /* Every definition is the head of one of these, and its names point into `source`. */
 struct draft {
     struct definition definition;

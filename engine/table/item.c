@@ -1,6 +1,6 @@
 #include "engine/table/item.h"
 
-#include "engine/table/draft.h"
+enum { ATTRIBUTE_NAME_LIMIT = 65535 };
 
 static bool is_key(const struct key_schema *keys, struct slice name) {
     return slice_equal(name, keys->hash.name) ||
@@ -167,6 +167,20 @@ int item_check(const struct definition *definition, struct value item, bool leni
     }
     if (value_depth(item) > ITEM_DEPTH_LIMIT)
         return FAIL(err, ERR_VALIDATION, "Nesting Levels have exceeded supported limits");
+    return OK;
+}
+
+int item_check_names(struct value item, struct error *err) {
+    struct slice name;
+    struct value member;
+    while (map_next(&item.body, &name, &member)) {
+        if (!name.size)
+            return FAIL(err, ERR_VALIDATION, INVALID_PARAMETER "Empty attribute name");
+        if (name.size > ATTRIBUTE_NAME_LIMIT)
+            return FAIL(err, ERR_VALIDATION,
+                        INVALID_PARAMETER "Attribute name is too large, must be less than %d bytes",
+                        ATTRIBUTE_NAME_LIMIT + 1);
+    }
     return OK;
 }
 

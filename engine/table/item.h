@@ -15,6 +15,8 @@ int hash_check_size(const struct key_schema *keys, struct value hash, struct err
 /* Checks a whole item: its keys, size and depth and, unless `lenient`, its index keys. */
 int item_check(const struct definition *definition, struct value item, bool lenient,
                struct error *err);
+/* Checks the top-level names that a writer gives. A stored item need not pass. */
+int item_check_names(struct value item, struct error *err);
 
 /* Whether `item` has the index's keys, each of the right type and size. */
 bool index_holds(const struct index_definition *index, struct value item);

@@ -2,8 +2,6 @@
 #include "engine/value/member.h"
 #include "engine/value/text.h"
 
-#define INVALID "One or more parameter values were invalid: "
-
 bool take_long_size(struct slice *rest, uint64_t *size) {
     size_t before = rest->size;
     return slice_take_varint(rest, size) && *size >> (7 * (before - rest->size - 1)) != 0 &&
@@ -109,8 +107,8 @@ static int compare_entries(const void *a, const void *b) {
 
 static int fail_empty_set(enum value_type type, struct error *err) {
     if (type == VALUE_BS)
-        return FAIL(err, ERR_VALIDATION, INVALID "Binary sets should not be empty");
-    return FAIL(err, ERR_VALIDATION, INVALID "An %s set  may not be empty",
+        return FAIL(err, ERR_VALIDATION, INVALID_PARAMETER "Binary sets should not be empty");
+    return FAIL(err, ERR_VALIDATION, INVALID_PARAMETER "An %s set  may not be empty",
                 type == VALUE_SS ? "string" : "number");
 }
 
@@ -131,8 +129,9 @@ static int fail_duplicate(struct value container, struct value key, struct error
         separator = ", ";
     }
     size_t shown = utf8_cut(buf_slice(&text), sizeof err->message / 2);
-    return FAIL(err, ERR_VALIDATION, INVALID "Input collection [%.*s%s]%s contains duplicates.",
-                (int)shown, buf_text(&text), shown < text.size ? "..." : "",
+    return FAIL(err, ERR_VALIDATION,
+                INVALID_PARAMETER "Input collection [%.*s%s]%s contains duplicates.", (int)shown,
+                buf_text(&text), shown < text.size ? "..." : "",
                 container.type == VALUE_BS ? "of type BS" : "");
 }
 

@@ -62,8 +62,7 @@ static int read_flag(struct buf *out, enum value_type type, const json_t *json, 
         buf_add_byte(out, json_is_true(json));
     else if (json_is_false(json))
         return FAIL(err, ERR_VALIDATION,
-                    "One or more parameter values were invalid: Null attribute value types must "
-                    "have the value of true");
+                    INVALID_PARAMETER "Null attribute value types must have the value of true");
     return OK;
 }
 

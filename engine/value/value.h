@@ -32,6 +32,9 @@ enum value_type {
 
 enum { ITEM_SIZE_LIMIT = 400 * 1024, ITEM_DEPTH_LIMIT = 32, ITEM_TEXT_LIMIT = 32 * 1024 * 1024 };
 
+/* How many of DynamoDB's refusals start. */
+#define INVALID_PARAMETER "One or more parameter values were invalid: "
+
 struct value {
     enum value_type type;
     struct slice body;

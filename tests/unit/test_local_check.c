@@ -174,8 +174,26 @@ static void a_damaged_catalog_is_refused(void) {
     }
 }
 
+/* Turns "a": "b" into "": "ab", which leaves every size as it is. */
+static void empty_a_name(void) {
+    char *member = memmem(value.data, value.size, "\1a\1\1b", 5);
+    CHECK(member);
+    memcpy(member, (char[]){0, VALUE_S, 2, 'a', 'b'}, 5);
+    put_back();
+}
+
+static void a_stored_attribute_with_no_name_is_no_damage(void) {
+    AUTO_TABLE *table = define("things", "{\"hash\": \"k:N\", \"stream\": false}");
+    WRITE(ACTION_PUT, table, "{\"k\": 1, \"a\": \"b\"}");
+    close_database();
+    inflict(&(struct damage){TABLE, PART_ROWS, empty_a_name, NULL});
+    open_database(USUAL_OPTIONS);
+    WRITE(ACTION_MERGE, table, "{\"k\": 1, \"c\": \"d\"}");
+    CHECK(status_of(table).bytes == 7 && close_and_check().items == 1);
+}
+
 int main(void) {
     static test_case *tests[] = {each_kind_of_damage_is_reported, a_damaged_catalog_is_refused,
-                                 NULL};
+                                 a_stored_attribute_with_no_name_is_no_damage, NULL};
     return run_database_tests(tests);
 }
