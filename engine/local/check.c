@@ -36,6 +36,7 @@ __attribute__((format(printf, 2, 3))) static void fault(struct checker *checker,
         const struct definition *definition = definition_of(checker->table);
         AUTO_BUF key = {0};
         item_add_key(&key, definition, NULL, checker->item);
+        line.failed |= key.failed;
         buf_add_text(&line, "item ");
         text_add_line(&line, value_in(VALUE_M, &key), key_names_of(&definition->keys));
         buf_add_text(&line, ": ");
@@ -51,16 +52,19 @@ static const char *name_of(const struct local_index *index) {
 
 /* ---- Items and their entries ---- */
 
-static void check_text(struct checker *checker, const struct row *row) {
+static int check_text(struct checker *checker, const struct row *row, struct error *err) {
     struct key_names names = key_names_of(&definition_of(checker->table)->keys);
     if (row->text_size != (row->text.size ? row->text.size : text_file_size(row->item, names)))
         fault(checker, "its file size is wrong");
+    if (!row->text.size)
+        return OK;
     struct value parsed;
-    struct error err;
-    if (row->text.size &&
-        (text_parse(row->text, ITEM_RULES, &checker->scratch, &parsed, NULL, &err) ||
-         !value_equal(parsed, row->item)))
+    int status = text_parse(row->text, ITEM_RULES, &checker->scratch, &parsed, NULL, err);
+    if (status == ERR_NO_MEMORY)
+        return status;
+    if (status || !value_equal(parsed, row->item))
         fault(checker, "its text is that of another item");
+    return OK;
 }
 
 static int check_entry(struct checker *checker, size_t position, const struct row *row,
@@ -104,13 +108,15 @@ static int check_item(struct checker *checker, struct slice place, struct slice 
         return OK;
     }
     checker->item = row.item;
-    if (!slice_equal(place, key_of_row(&checker->scratch, table->id, definition, NULL, row.item)))
+    key_of_row(&checker->scratch, table->id, definition, NULL, row.item);
+    TRY(buf_status(&checker->scratch, err));
+    if (!slice_equal(place, buf_slice(&checker->scratch)))
         fault(checker, "it is stored under another key");
     if (stated_size != row.size)
         fault(checker, "its size is wrong");
     if (!row.revision || row.revision > checker->local->last_revision)
         fault(checker, "its revision is one that was never given out");
-    check_text(checker, &row);
+    TRY(check_text(checker, &row, err));
     for (size_t i = 0; i < table->shape.index_count; i++) {
         if (index_covers(&table->shape.indexes[i], place))
             TRY(check_entry(checker, i, &row, err));
@@ -174,8 +180,8 @@ static bool record_sound(const struct change *record) {
 
 /* `next` holds the seq and the offset that the record should have, and the time it may not be
  * before. It is moved on to the record after. */
-static void check_record(struct checker *checker, struct slice key, struct slice stored,
-                         struct change *next) {
+static int check_record(struct checker *checker, struct slice key, struct slice stored,
+                        struct change *next, struct error *err) {
     struct change record;
     uint64_t length;
     struct error why;
@@ -183,19 +189,23 @@ static void check_record(struct checker *checker, struct slice key, struct slice
     if (record_decode(key, stored, &record, &length, &why) || !record_sound(&record)) {
         fault(checker, "change record %" PRIu64 " cannot be read", next->seq++);
         next->offset = UINT64_MAX;
-        return;
+        return OK;
     }
+    size_t measured = checker->local->options.measure(&record);
+    if (!measured)
+        return FAIL_NO_MEMORY(err);
     if (record.seq != next->seq)
         fault(checker, "change record %" PRIu64 " stands where %" PRIu64 " should", record.seq,
               next->seq);
     else if (record.offset != next->offset && next->offset != UINT64_MAX)
         fault(checker, "change record %" PRIu64 " has the wrong offset", record.seq);
-    if (length != checker->local->options.measure(&record))
+    if (length != measured)
         fault(checker, "change record %" PRIu64 " has the wrong length", record.seq);
     if (record.time < next->time)
         fault(checker, "change record %" PRIu64 " is older than the one before", record.seq);
     *next = (struct change){
         .seq = record.seq + 1, .time = record.time, .offset = record.offset + length};
+    return OK;
 }
 
 static int check_stream(struct checker *checker, const struct stream *stream, struct error *err) {
@@ -203,7 +213,7 @@ static int check_stream(struct checker *checker, const struct stream *stream, st
     AUTO_WALK walk = walk_part(checker->local->store, NULL, stream->id, PART_RECORDS);
     TRY(walk_start(&walk, err));
     while (walk.more) {
-        check_record(checker, walk.key, walk.value, &next);
+        TRY(check_record(checker, walk.key, walk.value, &next, err));
         TRY(walk_next(&walk, err));
     }
     return OK;
@@ -293,7 +303,6 @@ static int check_table(struct checker *checker, struct local_table *table, struc
 }
 
 static int check_all(struct checker *checker, struct error *err) {
-
     for (size_t i = 0; i < checker->local->table_count; i++)
         TRY(check_table(checker, checker->local->tables[i], err));
     return check_owners(checker, err);

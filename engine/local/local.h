@@ -21,7 +21,8 @@ struct check_totals {
 };
 
 /* Verifies every item, index entry and change record of a store that no daemon holds, changing
- * nothing. Each fault goes to `report`. Fails only if the store cannot be read. May wait. */
+ * nothing. Each fault goes to `report`. Fails only if the store cannot be read, or for lack of
+ * memory. May wait. */
 int local_check(const char *folder, change_measure *measure,
                 void (*report)(void *context, const char *fault), void *context,
                 struct check_totals *totals, struct error *err);

@@ -1,4 +1,6 @@
 /* Reads a definition file. Unlike the API, it refuses every field that it does not know. */
+#include <errno.h>
+
 #include "engine/table/draft.h"
 
 static const char *const table_fields[] = {"hash",    "sort", "indexes",  "stream",
@@ -245,8 +247,11 @@ int definition_parse(struct slice text, struct definition **definition, struct e
     if (slice_starts(text, SLICE("\xEF\xBB\xBF")))
         text = slice_after(text, 3);
     json_error_t problem;
+    errno = 0;
     AUTO_JSON *json = json_loadb(text.size ? text.data : "", text.size,
                                  JSON_REJECT_DUPLICATES | JSON_ALLOW_NUL, &problem);
+    if (!json && errno == ENOMEM) /* which jansson mostly reports as bad syntax */
+        return FAIL_NO_MEMORY(err);
     if (!json)
         return FAIL(err, ERR_VALIDATION, "bad JSON at line %d, column %d: %s", problem.line,
                     problem.column, problem.text);

@@ -88,10 +88,17 @@ static int64_t last_power(const struct decimal *number) {
     return number->power - number->count + 1;
 }
 
-static int decimal_write(struct buf *out, const struct decimal *number, struct error *err) {
+/* Room for a sign, "0." and a digit in each of the places below 1. */
+struct spelling {
+    char text[3 - LOWEST_PLACE];
+    size_t size;
+};
+
+static int decimal_spell(struct spelling *out, const struct decimal *number, struct error *err) {
+    out->size = 0;
     if (!number->count) {
-        buf_add_byte(out, '0');
-        return buf_status(out, err);
+        out->text[out->size++] = '0';
+        return OK;
     }
     if (number->power > HIGHEST_POWER)
         return FAIL(err, ERR_VALIDATION,
@@ -105,14 +112,29 @@ static int decimal_write(struct buf *out, const struct decimal *number, struct e
         return FAIL(err, ERR_VALIDATION,
                     "Attempting to store more than 38 significant digits in a Number");
     if (number->negative)
-        buf_add_byte(out, '-');
+        out->text[out->size++] = '-';
     int64_t last = last_power(number) < 0 ? last_power(number) : 0;
     for (int64_t power = number->power > 0 ? number->power : 0; power >= last; power--) {
         if (power == -1)
-            buf_add_byte(out, '.');
-        buf_add_byte(out, '0' + digit_at(number, power));
+            out->text[out->size++] = '.';
+        out->text[out->size++] = (char)('0' + digit_at(number, power));
     }
+    return OK;
+}
+
+static int decimal_write(struct buf *out, const struct decimal *number, struct error *err) {
+    struct spelling spelling;
+    TRY(decimal_spell(&spelling, number, err));
+    buf_add(out, spelling.text, spelling.size);
     return buf_status(out, err);
+}
+
+bool number_well_formed(struct slice text) {
+    struct decimal number;
+    struct spelling spelling;
+    struct error ignored;
+    return decimal_read(text, &number) && decimal_spell(&spelling, &number, &ignored) == OK &&
+           slice_equal(text, (struct slice){spelling.text, spelling.size});
 }
 
 int number_parse(struct buf *out, struct slice text, struct error *err) {

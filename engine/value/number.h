@@ -1,5 +1,5 @@
 /* Exact decimals: up to 38 digits, from 1E-130 to just below 1E+126. None passes through a double.
- * Apart from number_parse's input, every number here is the canonical body of an N value. */
+ * Every number here but a `text` is the canonical body of an N value. */
 #pragma once
 
 #include "index/base/bytes.h"
@@ -13,6 +13,7 @@ int number_subtract(struct buf *out, struct slice a, struct slice b, struct erro
 /* The greatest whole number not above `number`, clamped to int64_t. */
 int64_t number_floor(struct slice number);
 
-/* value_size and value_add_sortable, for a number. */
+/* value_well_formed, value_size and value_add_sortable, for a number. */
+bool number_well_formed(struct slice text);
 size_t number_size(struct slice number);
 void number_add_sortable(struct buf *out, struct slice number);

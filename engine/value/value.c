@@ -92,13 +92,6 @@ int fail_too_deep(struct error *err) {
     return ERR_VALIDATION;
 }
 
-static bool number_well_formed(struct slice number) {
-    AUTO_BUF canonical = {0};
-    struct error ignored;
-    return number_parse(&canonical, number, &ignored) == OK &&
-           slice_equal(number, buf_slice(&canonical));
-}
-
 static bool well_formed(struct value value, unsigned levels);
 
 static bool members_well_formed(struct value container, unsigned levels) {

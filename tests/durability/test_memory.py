@@ -129,6 +129,25 @@ def test_a_recovery_that_runs_out_of_memory_loses_nothing(ledger, history, new_s
     assert count > 10
 
 
+def test_a_check_that_runs_out_of_memory_finds_no_fault(daemons, new_shim):
+    mount = daemons.mount(listen=False)
+    mount.table("things", "k:N", ttl="until", indexes={"by_v": {"hash": "v", "project": "keys"}})
+    mount.write("things/1.json", {"k": 1, "v": "x" * 600, "until": 99999999999})
+    mount.table("words")
+    mount.write("words/" + "y" * 200 + ".json", {})
+    mount.stop()
+    shim = new_shim(mount.store)
+    for count in itertools.count(1):
+        shim.arm(Fault.ALLOCATION, count)
+        result = shell.run([PROGRAM, "check", mount.store], env=shim.env, check=False)
+        assert result.returncode == 0 or (
+            (result.returncode, result.stdout) == (1, "") and "memory" in result.stderr), (
+            count, result.stdout, result.stderr)
+        if shim.armed(Fault.ALLOCATION):
+            break
+    assert count > 10 and "no faults" in result.stdout
+
+
 def test_a_flush_that_runs_out_of_memory_is_tried_again(ledger, history, watch):
     shim = watch(ledger)
     for count in range(1, 25):

@@ -42,6 +42,14 @@ static void test_every_spelling_has_one_canonical_form(void) {
         check_result(number_parse(&out, slice_of(cases[i][0]), &err), &out, &err, cases[i][1]);
 }
 
+static void test_the_longest_number_is_written_in_full(void) {
+    struct error err;
+    AUTO_BUF out = {0};
+    CHECK_OK(number_parse(&out, SLICE("-" NINES "e-167"), &err));
+    CHECK(out.size == 170 && slice_ends(buf_slice(&out), SLICE("0" NINES)));
+    CHECK(number_well_formed(buf_slice(&out)));
+}
+
 static void test_sums_are_exact_or_refused(void) {
     static const char *const cases[][3] = {
         {"0.1", "0.2", "0.3"},
@@ -103,6 +111,7 @@ static void test_order_and_arithmetic_agree_on_random_numbers(void) {
 
 int main(void) {
     test_every_spelling_has_one_canonical_form();
+    test_the_longest_number_is_written_in_full();
     test_sums_are_exact_or_refused();
     test_floor_rounds_down_and_clamps();
     test_size_counts_pairs_of_digits_from_the_point();

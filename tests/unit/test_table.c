@@ -1,4 +1,6 @@
 /* Table definitions in both spellings, and what they ask of items. JSON here is written with '. */
+#include <errno.h>
+
 #include "engine/table/item.h"
 #include "engine/table/json.h"
 #include "tests/unit/check.h"
@@ -232,12 +234,27 @@ static void test_merges_differ_in_nulls_and_sets(void) {
     CHECK(item_merge(&body, MERGE_APPEND_SET, item, changes, &err) == ERR_VALIDATION);
 }
 
+static void *refuse_allocation(size_t size) {
+    (void)size;
+    errno = ENOMEM;
+    return NULL;
+}
+
+static void test_a_lack_of_memory_is_not_taken_for_bad_json(void) {
+    AUTO_DEFINITION *definition = NULL;
+    json_set_alloc_funcs(refuse_allocation, free);
+    CHECK(parse(books, &definition) == ERR_NO_MEMORY);
+    json_set_alloc_funcs(malloc, free);
+    CHECK(parse("{", &definition) == ERR_VALIDATION);
+}
+
 int main(void) {
     test_own_form_is_written_as_it_was_read();
     test_bom_and_crlf_change_nothing();
     test_api_form_keeps_keys_and_indexes();
     test_a_file_may_hold_a_request_or_a_description();
     test_bad_files_are_refused_with_the_cause();
+    test_a_lack_of_memory_is_not_taken_for_bad_json();
     test_a_table_has_twenty_global_indexes_and_no_more();
     test_bad_requests_get_dynamodbs_words();
     test_items_need_their_keys_and_typed_index_keys();
