@@ -133,6 +133,11 @@ int redo_replay(struct redo *redo, const struct folder *folder, struct redo_plac
     TRY(replay_file(redo, 1, reader, err));
     if (!redo->files[0].end)
         TRY(replay_file(redo, 0, reader, err));
+    /* A killed daemon's last records may be in the page cache only, and no redo_resume follows.
+     * Read-only media may refuse a sync, and need none. */
+    for (int i = 0; i < 2 && folder->read_only; i++)
+        if (redo->files[i].end)
+            fdatasync(redo->files[i].space.fd);
     return check_mark(redo, folder, err);
 }
 

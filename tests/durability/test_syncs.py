@@ -49,6 +49,15 @@ def test_a_change_is_on_disk_once_its_record_has_been_read(daemons, books, watch
     assert_on_disk(daemons, shim, shim.events(), appearance(books))
 
 
+def test_a_killed_daemons_change_is_on_disk_once_a_read_only_mount_shows_it(daemons, books, watch):
+    shim = watch(books)
+    books.put("books/poetry/Odes.json")
+    books.kill()
+    books.restart("--read-only")
+    assert books.stream("books")[-1]["path"] == "books/poetry/Odes.json"
+    assert_on_disk(daemons, shim, shim.events(), appearance(books))
+
+
 def test_opening_a_store_syncs_its_data_file_before_the_log_is_reused(books, watch):
     """The store may be a fresh copy, or a killed daemon's, that only the page cache has."""
     shim = watch(books)
