@@ -26,8 +26,8 @@ static void add_definition(struct buf *out, const struct table *described) {
         definition_add_text(&canonical, described->definition);
     out->failed |= canonical.failed;
     struct slice text = buf_slice(&described->text);
-    field_add_bytes(out, buf_slice(&canonical));
-    field_add_bytes(out, slice_equal(text, buf_slice(&canonical)) ? SLICE("") : text);
+    buf_add_sized(out, buf_slice(&canonical));
+    buf_add_sized(out, slice_equal(text, buf_slice(&canonical)) ? SLICE("") : text);
 }
 
 void catalog_stage_table(struct local *local, const struct local_table *table) {
@@ -36,9 +36,9 @@ void catalog_stage_table(struct local *local, const struct local_table *table) {
     struct buf *out = commit_value(local);
     enum phase phase = shape->deleting ? PHASE_DELETING : PHASE_LIVE;
     buf_add_varint(out, described->dropped ? PHASE_DROPPED : phase);
-    field_add_bytes(out, slice_of(described->name));
+    buf_add_sized(out, slice_of(described->name));
     add_definition(out, described);
-    field_add_bytes(out, buf_slice(&described->settings));
+    buf_add_sized(out, buf_slice(&described->settings));
     const uint64_t numbers[] = {(uint64_t)described->created,
                                 (uint64_t)described->changed,
                                 described->first_seq,
@@ -50,7 +50,7 @@ void catalog_stage_table(struct local *local, const struct local_table *table) {
     for (size_t i = 0; i < COUNT_OF(numbers); i++)
         buf_add_varint(out, numbers[i]);
     for (size_t i = 0; i < shape->index_count; i++) {
-        field_add_bytes(out, name_of(&shape->indexes[i]));
+        buf_add_sized(out, name_of(&shape->indexes[i]));
         buf_add_varint(out, shape->indexes[i].id);
     }
     key_of_number(&local->commit.key, OWNER_DATABASE, PART_TABLES, table->id);

@@ -8,7 +8,6 @@
 #include "engine/local/catalog.h"
 #include "engine/local/commit.h"
 #include "engine/local/operations.h"
-#include "engine/local/plan.h"
 #include "engine/local/upkeep.h"
 
 static int reserve(struct local *local, const struct local_table *table, struct room *room,

@@ -56,11 +56,6 @@ struct slice key_rest(struct slice key) {
 
 /* ---- Fields ---- */
 
-void field_add_bytes(struct buf *out, struct slice bytes) {
-    buf_add_varint(out, bytes.size);
-    buf_add_slice(out, bytes);
-}
-
 int fields_status(const struct fields *fields, const char *what, struct error *err) {
     if (!fields->bad)
         return OK;
@@ -91,7 +86,7 @@ void row_encode(struct buf *out, const struct row *row) {
         buf_add_varint(out, stamp->uid);
     if (stamp->fields & STAMP_GID)
         buf_add_varint(out, stamp->gid);
-    field_add_bytes(out, row->item.body);
+    buf_add_sized(out, row->item.body);
     buf_add_slice(out, row->text);
 }
 
@@ -121,12 +116,12 @@ void record_encode(struct buf *out, const struct change *change, uint64_t length
     buf_add_varint(out, (uint64_t)change->time);
     buf_add_varint(out, change->offset);
     buf_add_varint(out, length);
-    field_add_bytes(out, change->table);
-    field_add_bytes(out, change->key_names.hash);
-    field_add_bytes(out, change->key_names.sort);
-    field_add_bytes(out, change->key.body);
-    field_add_bytes(out, change->old.body);
-    field_add_bytes(out, change->new.body);
+    buf_add_sized(out, change->table);
+    buf_add_sized(out, change->key_names.hash);
+    buf_add_sized(out, change->key_names.sort);
+    buf_add_sized(out, change->key.body);
+    buf_add_sized(out, change->old.body);
+    buf_add_sized(out, change->new.body);
 }
 
 int record_decode(struct slice key, struct slice bytes, struct change *change, uint64_t *length,

@@ -34,9 +34,7 @@ void key_add_item(struct buf *key, const struct definition *definition, struct v
 /* What follows the owner and the part. */
 struct slice key_rest(struct slice key);
 
-/* ---- Fields of values: varints, and bytes after their size ---- */
-
-void field_add_bytes(struct buf *out, struct slice bytes);
+/* ---- Fields of values, as buf_add_varint and buf_add_sized write them ---- */
 
 /* Once a field is missing `bad` stays set, and all later ones read as zero or empty. */
 struct fields {

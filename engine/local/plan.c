@@ -70,7 +70,7 @@ static size_t log_bytes(const struct step *step, const struct definition *defini
     size_t indexes = definition->index_count + (definition->ttl.size != 0);
     size_t record = definition->stream == STREAM_OFF ? 0 : old + new;
     return 2 * (PUT_OVERHEAD + step->place.size + step->action->key.body.size) + new + text +
-           record + indexes *(PUT_OVERHEAD + keys + new);
+           record + (PUT_OVERHEAD + keys + new) * indexes;
 }
 
 int plan_add(struct plan *plan, struct local_table *table, const struct definition *definition,

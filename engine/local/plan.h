@@ -55,10 +55,3 @@ int plan_reserve(struct plan *plan, size_t extra, struct error *err);
 int plan_apply(struct plan *plan, const struct local_table *notes_owner, struct error *err);
 /* After that: charges, tells the observer, and gives the actions and the write their results. */
 void plan_announce(struct plan *plan);
-
-/* Does one commit's worth of a WRITE_BATCH, and advances its `done`. Waits only for log space if
- * the first key is free and the write is not billed (write.c). */
-int write_chunk(struct local *local, struct write *write, enum cause cause, struct error *err);
-
-/* Removes some items of a table that is being dropped (removal.c). May wait. */
-int remove_for_drop(struct local *local, struct local_table *table, struct error *err);

@@ -5,9 +5,9 @@
  * that finds nothing sends the next back to the start, for any item that was passed over. */
 #include "engine/local/catalog.h"
 #include "engine/local/indexes.h"
-#include "engine/local/plan.h"
 #include "engine/local/upkeep.h"
 #include "engine/local/walk.h"
+#include "engine/local/write.h"
 
 enum { REMOVAL_ITEMS = 128, REMOVAL_BYTES = 64 * 1024 };
 
@@ -56,7 +56,7 @@ static int removal_add(struct local *local, const struct local_table *table,
     *added = key_try_lock(&local->db, &lock);
     keys_unlock(&local->db, &lock, 1);
     if (*added) {
-        field_add_bytes(&removal->keys, lock.key);
+        buf_add_sized(&removal->keys, lock.key);
         removal->count++;
         removal->bytes += stored.size;
     }
@@ -105,7 +105,6 @@ int remove_for_drop(struct local *local, struct local_table *table, struct error
         TRY(advance(table, &walk, err));
     }
     walk_end(&walk);
-
     return removal_run(local, table, &removal, BY_DROP, err);
 }
 

@@ -2,7 +2,8 @@
  * takes its place only once the store has the batch (commit.h).
  *
  * A pointer to a table or an index is good until the task next waits, unless the task has counted
- * itself in the table's `writers` or holds the table's lock (tables.c). */
+ * itself in the table's `writers`, holds its catalog_lock or has it `attended`. Those keep the
+ * table; only the lock keeps its indexes too. */
 #pragma once
 
 #include "engine/db/backend.h"

@@ -12,10 +12,6 @@ void upkeep_by(struct local *local, int64_t time);
 /* Whether a slice that has dealt with `count` keys should end. */
 bool upkeep_slice_full(const struct local *local, size_t count);
 
-static inline int64_t time_after(int64_t time, int64_t duration) {
-    return duration < NEVER - time ? time + duration : NEVER;
-}
-
 /* ---- Chores ----
  *
  * `due` gives the clock_wall() time from which the chore has work on `table`, or NEVER. `slice`
@@ -33,7 +29,10 @@ int trim_slice(struct local *local, struct local_table *table, struct room *room
 int64_t expiry_due(const struct local *local, const struct local_table *table);
 int expiry_slice(struct local *local, struct local_table *table, struct room *room,
                  struct error *err);
-/* drop.c: finishing a drop that a crash or a failure cut short, and forgetting a dropped table */
+/* Removes some items of a table that is being dropped. May wait. */
+int remove_for_drop(struct local *local, struct local_table *table, struct error *err);
+/* drop.c: finishing a drop that a crash or a failure cut short, which may wait, and forgetting a
+ * dropped table */
 int64_t drop_due(const struct local *local, const struct local_table *table);
 int drop_slice(struct local *local, struct local_table *table, struct room *room,
                struct error *err);

@@ -67,11 +67,10 @@ void walk_past(struct walk *walk, enum edge edge, const struct buf *key) {
         walk_from(walk, edge, key);
 }
 
-static int arrive(struct walk *walk) {
+static void arrive(struct walk *walk) {
     walk->more = cursor_entry(walk->cursor, &walk->key, &walk->value) &&
                  (walk->reverse ? slice_compare(walk->key, buf_slice(&walk->low)) >= 0
                                 : slice_compare(walk->key, buf_slice(&walk->high)) < 0);
-    return OK;
 }
 
 int walk_start(struct walk *walk, struct error *err) {
@@ -80,12 +79,14 @@ int walk_start(struct walk *walk, struct error *err) {
     if (!walk->cursor)
         TRY(cursor_open(walk->store, walk->view, walk->reverse, &walk->cursor, err));
     TRY(cursor_seek(walk->cursor, buf_slice(walk->reverse ? &walk->high : &walk->low), err));
-    return arrive(walk);
+    arrive(walk);
+    return OK;
 }
 
 int walk_next(struct walk *walk, struct error *err) {
     TRY(cursor_next(walk->cursor, err));
-    return arrive(walk);
+    arrive(walk);
+    return OK;
 }
 
 /* Most walks end within a slice, so a view is taken only by one that does not. Nothing has run

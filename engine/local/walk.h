@@ -41,6 +41,8 @@ void walk_until(struct walk *walk, enum edge edge, const struct buf *key);
 /* Leaves what comes after `key`, or after all that starts with it, in the walk's direction. */
 void walk_past(struct walk *walk, enum edge edge, const struct buf *key);
 
+/* Unless it has a view, a walk must end before the task waits or applies a batch, but for the wait
+ * in walk_stroll. */
 int walk_start(struct walk *walk, struct error *err);
 int walk_next(struct walk *walk, struct error *err);
 /* As walk_next, but first yields if the task is overdue. Interruptible. May wait. */

@@ -1,10 +1,11 @@
 /* The three modes of writing. Each waits for capacity, then for its keys, then for log space, so a
  * throttled caller holds nothing that another needs. */
+#include "engine/local/write.h"
+
 #include "engine/local/capacity.h"
 #include "engine/local/catalog.h"
 #include "engine/local/commit.h"
 #include "engine/local/operations.h"
-#include "engine/local/plan.h"
 
 enum { CHUNK_ACTIONS = 128, CHUNK_BYTES = 512 * 1024 };
 

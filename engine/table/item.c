@@ -165,9 +165,7 @@ int item_check(const struct definition *definition, struct value item, bool leni
                    ITEM_SIZE_LIMIT);
         return ERR_TOO_LARGE;
     }
-    if (value_depth(item) > ITEM_DEPTH_LIMIT)
-        return FAIL(err, ERR_VALIDATION, "Nesting Levels have exceeded supported limits");
-    return OK;
+    return value_depth(item) > ITEM_DEPTH_LIMIT ? fail_too_deep(err) : OK;
 }
 
 int item_check_names(struct value item, struct error *err) {

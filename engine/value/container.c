@@ -42,26 +42,13 @@ size_t value_count(struct value container) {
     return count;
 }
 
-bool set_contains(struct value set, struct value member) {
-    struct value each;
-    while (value_is_set(set) && take_member(&set.body, &each))
-        if (value_equal(each, member))
-            return true;
-    return false;
-}
-
-static void add_sized(struct buf *body, struct slice bytes) {
-    buf_add_varint(body, bytes.size);
-    buf_add_slice(body, bytes);
-}
-
 void list_add(struct buf *body, struct value member) {
     buf_add_byte(body, (int)member.type);
-    add_sized(body, member.body);
+    buf_add_sized(body, member.body);
 }
 
 void map_add(struct buf *body, struct slice name, struct value member) {
-    add_sized(body, name);
+    buf_add_sized(body, name);
     list_add(body, member);
 }
 

@@ -73,5 +73,3 @@ static inline size_t member_open(struct buf *out, enum value_type type) {
 
 /* value_seal for the bytes from `start` on. */
 int member_seal(struct buf *out, size_t start, enum value_type type, struct error *err);
-/* The refusal of a value past ITEM_DEPTH_LIMIT. */
-int fail_too_deep(struct error *err);

@@ -1,5 +1,7 @@
 #include "engine/value/number.h"
 
+#include <ctype.h>
+
 enum { DIGIT_LIMIT = 38, LOWEST_POWER = -130, HIGHEST_POWER = 125 };
 /* One place for each power of ten that a digit can have, and one for a carry. */
 enum { LOWEST_PLACE = LOWEST_POWER - DIGIT_LIMIT + 1, PLACES = HIGHEST_POWER - LOWEST_PLACE + 2 };
@@ -11,10 +13,6 @@ struct decimal {
     int64_t count; /* may pass DIGIT_LIMIT, and then not all are kept */
     unsigned char digits[DIGIT_LIMIT];
 };
-
-static bool is_digit(char byte) {
-    return byte >= '0' && byte <= '9';
-}
 
 static bool take_sign(struct slice *text) {
     if (!text->size || (text->data[0] != '-' && text->data[0] != '+'))
@@ -34,7 +32,7 @@ static bool take_mantissa(struct slice *text, struct decimal *number) {
             fraction = true;
             continue;
         }
-        if (!is_digit(byte))
+        if (!isdigit((unsigned char)byte))
             break;
         any = true;
         if (!seen && byte == '0') {
@@ -55,7 +53,7 @@ static bool read_exponent(struct slice text, struct decimal *number) {
     bool negative = take_sign(&text);
     int64_t exponent = 0;
     for (size_t i = 0; i < text.size; i++) {
-        if (!is_digit(text.data[i]))
+        if (!isdigit((unsigned char)text.data[i]))
             return false;
         if (exponent < INT64_MAX / 100)
             exponent = 10 * exponent + (text.data[i] - '0');

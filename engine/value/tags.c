@@ -74,10 +74,8 @@ static int add_members(struct buf *out, struct value written, struct error *err)
     struct slice name;
     struct value member;
     while (take_entry(written.type, &written.body, &name, &member)) {
-        if (written.type == VALUE_M) {
-            buf_add_varint(out, name.size);
-            buf_add_slice(out, name);
-        }
+        if (written.type == VALUE_M)
+            buf_add_sized(out, name);
         int status = tags_resolve(out, member, err);
         if (status && written.type == VALUE_M && tag_of(member) && tag_of(member) != VALUE_M)
             error_hint(err, "The attribute is \"%.*s\".", SLICE_ARG(name));

@@ -98,8 +98,7 @@ static int read_map(struct buf *out, const json_t *json, unsigned levels, struct
     size_t name_size;
     json_t *member;
     json_object_keylen_foreach((json_t *)json, name, name_size, member) {
-        buf_add_varint(out, name_size);
-        buf_add(out, name, name_size);
+        buf_add_sized(out, (struct slice){name, name_size});
         TRY(read_member(out, VALUE_NONE, member, levels, err));
     }
     return OK;

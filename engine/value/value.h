@@ -71,6 +71,8 @@ size_t value_size(struct value value);
 size_t item_size(struct value item);
 /* Levels of lists and maps: 0 for a scalar or a set. */
 unsigned value_depth(struct value value);
+/* The refusal of a value past ITEM_DEPTH_LIMIT. */
+int fail_too_deep(struct error *err);
 /* Whether bytes of unknown origin are in canonical form. */
 bool value_well_formed(struct value value);
 
@@ -82,7 +84,6 @@ bool map_next(struct slice *rest, struct slice *name, struct value *member);
 struct value map_get(struct value map, struct slice name);
 struct value list_get(struct value list, size_t position);
 size_t value_count(struct value container);
-bool set_contains(struct value set, struct value member);
 
 /* ---- Building containers. No argument may point into the buffer being built. ---- */
 

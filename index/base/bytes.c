@@ -71,6 +71,11 @@ void buf_add_varint(struct buf *buf, uint64_t number) {
     buf_add_byte(buf, (int)number);
 }
 
+void buf_add_sized(struct buf *buf, struct slice bytes) {
+    buf_add_varint(buf, bytes.size);
+    buf_add_slice(buf, bytes);
+}
+
 bool slice_take_be64(struct slice *from, uint64_t *number) {
     if (from->size < sizeof *number)
         return false;

@@ -78,6 +78,8 @@ void buf_printf(struct buf *buf, const char *format, ...) __attribute__((format(
 const char *buf_text(struct buf *buf);
 void buf_add_be64(struct buf *buf, uint64_t number);
 void buf_add_varint(struct buf *buf, uint64_t number);
+/* Appends   size:varint  bytes. */
+void buf_add_sized(struct buf *buf, struct slice bytes);
 /* These take their number off the front of `from`; false if it is not all there. */
 bool slice_take_be64(struct slice *from, uint64_t *number);
 

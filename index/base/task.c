@@ -165,8 +165,7 @@ void task_wake(struct waiters *waiters) {
 
 int task_sleep(int64_t duration, struct error *err) {
     struct waiters alone = {0};
-    int64_t now = clock_steady();
-    if (task_wait(&alone, duration < NEVER - now ? now + duration : NEVER, true) == WAKE_DEADLINE)
+    if (task_wait(&alone, time_after(clock_steady(), duration), true) == WAKE_DEADLINE)
         return OK;
     return FAIL(err, ERR_INTERRUPTED, "interrupted");
 }

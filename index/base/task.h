@@ -20,6 +20,11 @@
 int64_t clock_steady(void); /* for deadlines */
 int64_t clock_wall(void);   /* since the epoch */
 
+/* Their sum, or NEVER if that is too late to hold. */
+static inline int64_t time_after(int64_t time, int64_t duration) {
+    return duration < NEVER - time ? time + duration : NEVER;
+}
+
 /* Runs `run` as the first task and the loop around it, until `run` returns; returns its result.
  * Whoever starts another task ends it before then. After any event the loop polls for 50
  * microseconds before it sleeps, since waking a core costs more than most requests. */

@@ -20,7 +20,7 @@
 #define FORMAT_PREFIX "ddbfs store format "
 /* A killed daemon keeps its lock until its last system call has ended. */
 #define LOCK_PATIENCE SECONDS
-enum { FORMAT_VERSION = 1, ALLOTMENT_STEP = 1 << 20 };
+enum { FORMAT_VERSION = 1 };
 
 static void close_fd(const int *fd) {
     if (*fd >= 0)
@@ -161,30 +161,4 @@ int folder_open_file(const struct folder *folder, const char *name, int *fd, str
 
 int folder_sync(const struct folder *folder, struct error *err) {
     return fsync(folder->fd) ? error_set_errno(err, errno, "cannot sync %s", folder->path) : OK;
-}
-
-/* A filesystem that cannot set space aside reports a full disk later, from the write. */
-static bool allot(struct allotment *allotment, size_t size) {
-    off_t start = (off_t)allotment->size;
-    if (TEMP_FAILURE_RETRY(fallocate(allotment->fd, allotment->mode, start, (off_t)size - start)) &&
-        errno != EOPNOTSUPP)
-        return false;
-    allotment->size = size;
-    return true;
-}
-
-int allotment_grow(struct allotment *allotment, size_t size, struct error *err) {
-    if (size <= allotment->size || allot(allotment, size + ALLOTMENT_STEP) ||
-        allot(allotment, size))
-        return OK;
-    return error_set_errno(err, errno, "the store cannot grow");
-}
-
-void allotment_trim(struct allotment *allotment, size_t size, size_t length) {
-    if (allotment->size <= size + 2 * (size_t)ALLOTMENT_STEP ||
-        ftruncate(allotment->fd, (off_t)length))
-        return;
-    allotment->size = length;
-    if (size > length)
-        allot(allotment, size);
 }

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <limits.h>
-#include <sys/types.h>
 
 #include "index/store/store.h"
 
@@ -28,15 +27,3 @@ int folder_finish(struct folder *folder, struct error *err);
 int folder_open_file(const struct folder *folder, const char *name, int *fd, struct error *err);
 /* Makes the names of the files durable. */
 int folder_sync(const struct folder *folder, struct error *err);
-
-/* Disk space that is set aside for a file. */
-struct allotment {
-    int fd;
-    int mode; /* for fallocate */
-    size_t size;
-};
-
-/* Grows `allotment` to at least `size`, and by a generous step if the disk allows. */
-int allotment_grow(struct allotment *allotment, size_t size, struct error *err);
-/* If `allotment` far exceeds `size`, cuts its file to `length` and gives back all above `size`. */
-void allotment_trim(struct allotment *allotment, size_t size, size_t length);

@@ -13,6 +13,7 @@
  * is damaged; one that ends after it has only lost what no one was promised. */
 #pragma once
 
+#include "index/store/allotment.h"
 #include "index/store/folder.h"
 
 enum { REDO_OVERHEAD = 20, REDO_BATCH_LIMIT = 1 << 30 };

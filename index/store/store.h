@@ -28,7 +28,8 @@ int store_close(struct store *store, struct error *err);
 /* The pid that holds the store in `folder`, or 0. Needs no task. */
 int store_owner(const char *folder);
 int store_space(struct store *store, struct statvfs *space, struct error *err);
-/* Verifies the store's own structures. May wait. */
+/* Verifies the store's own structures; ERR_CORRUPT says what is wrong. May wait, and then holds up
+ * every task until it is done. */
 int store_check(struct store *store, struct error *err);
 
 /* ---- Reading ---- */
@@ -37,6 +38,7 @@ int store_check(struct store *store, struct error *err);
  * has changed since is not reused. Wherever a view is asked for, NULL means the present. */
 struct view;
 
+/* ERR_LIMIT while about a thousand views of different moments are alive. */
 int view_take(struct store *store, struct view **view, struct error *err);
 void view_release(struct view *view); /* accepts NULL */
 

@@ -148,8 +148,6 @@ static void test_containers_combine_in_order(void) {
     buf_clear(&out);
     set_difference(&out, a, b);
     check_line(value_in(VALUE_NS, &out), "{\"$NS\":[2,30]}");
-    CHECK(set_contains(a, (struct value){VALUE_N, SLICE("10")}));
-    CHECK(!set_contains(a, (struct value){VALUE_S, SLICE("10")}));
 
     a = parse(&first, "{\"b\":1,\"d\":2}");
     b = parse(&second, "{\"a\":3,\"d\":4}");
