@@ -43,10 +43,15 @@ int catalog_add(struct remote *remote, struct slice name, struct remote_table **
     return OK;
 }
 
+void catalog_outdate(struct remote *remote) {
+    remote->generation++;
+    remote->names_as_of = LONG_AGO;
+}
+
 void catalog_remove(struct remote *remote, struct remote_table *entry) {
     list_remove(&entry->link);
     list_append(&remote->gone_tables, &entry->link);
-    remote->names_as_of = LONG_AGO;
+    catalog_outdate(remote);
     notes_free(&entry->notes);
     change_log_release(&entry->log);
     json_replace(&entry->description, NULL);
@@ -253,10 +258,15 @@ int catalog_look_up(struct remote *remote, struct slice name, enum inquiry inqui
     if (*found && ((*found)->changing ||
                    (!needs_ttl(*found, inquiry) && remote_is_fresh(remote, (*found)->as_of))))
         return OK;
-    if (table_name_valid(name)) {
+    for (bool again = table_name_valid(name); again;) {
         CLEANUP(news_free) struct news news = {0};
+        uint64_t generation = remote->generation;
         TRY(fetch_news(remote, name, inquiry, &news, err));
-        TRY(take_news(remote, name, &news, err));
+        /* The table described may be one that has gone since. */
+        again =
+            generation != remote->generation && news.description && !catalog_named(remote, name);
+        if (!again)
+            TRY(take_news(remote, name, &news, err));
     }
     *found = catalog_named(remote, name);
     if (!*found)
@@ -315,10 +325,7 @@ int remote_status(struct db *db, const struct table *table, struct table_status 
 
 enum { TABLE_COUNT_LIMIT = 100000 };
 
-int catalog_list(struct remote *remote, struct error *err) {
-    if (remote->names && remote_is_fresh(remote, remote->names_as_of))
-        return OK;
-    AUTO_JSON *names = json_array();
+static int fetch_names(struct remote *remote, json_t *names, struct error *err) {
     AUTO_CALL call = {.operation = "ListTables", .kind = CALL_READ};
     json_t *last = NULL;
     size_t pages = 0;
@@ -330,6 +337,21 @@ int catalog_list(struct remote *remote, struct error *err) {
             return FAIL(err, ERR_IO, "the service's reply to ListTables is not DynamoDB's");
         last = json_object_get(call.reply, "LastEvaluatedTableName");
     } while (json_is_string(last));
+    return OK;
+}
+
+int catalog_list(struct remote *remote, struct error *err) {
+    if (remote->names && remote_is_fresh(remote, remote->names_as_of))
+        return OK;
+    AUTO_JSON *names = json_array();
+    if (!names)
+        return FAIL_NO_MEMORY(err);
+    uint64_t generation;
+    do {
+        generation = remote->generation;
+        json_array_clear(names);
+        TRY(fetch_names(remote, names, err));
+    } while (generation != remote->generation);
     json_replace(&remote->names, names);
     remote->names_as_of = clock_steady();
     return OK;

@@ -185,7 +185,8 @@ static int define(struct remote *remote, struct remote_table *entry, struct tabl
     entry->changing = true;
     int status = change.old ? alter(&change, err) : create(&change, err);
     entry->changing = false;
-    entry->as_of = remote->names_as_of = LONG_AGO;
+    catalog_outdate(remote);
+    entry->as_of = LONG_AGO;
     entry->ttl_as_of = status ? LONG_AGO : clock_steady();
     return status ? status : catalog_install(entry, next, change.description, err);
 }

@@ -41,6 +41,7 @@ struct remote {
     uint64_t last_id;
     json_t *names; /* of the service's tables */
     int64_t names_as_of;
+    uint64_t generation; /* rises as a table is defined or goes, which outdates replies under way */
     struct notes notes;
     struct memory memory;
     struct page_cache pages;
@@ -64,6 +65,7 @@ int catalog_find(struct remote *remote, const struct table *table, struct remote
 int catalog_add(struct remote *remote, struct slice name, struct remote_table **added,
                 struct error *err);
 void catalog_remove(struct remote *remote, struct remote_table *entry);
+void catalog_outdate(struct remote *remote);
 /* What a look-up asks the service for. */
 enum inquiry {
     ASK_IF_OLD,   /* the description, if its last answer is old */
