@@ -89,13 +89,17 @@ static int send_all(struct remote *remote, struct batch *batch, struct error *er
     }
 }
 
-static int write_alone(struct remote *remote, struct write *write, struct error *err) {
-    struct write alone = {WRITE_SINGLE, write->billing, &write->actions[write->done], 1,
-                          .origin = write->origin};
-    struct reservation *reservation;
-    TRY(remote_prepare(&remote->db, &alone, &reservation, err));
-    write->done++;
-    return remote_commit(&remote->db, reservation, err);
+static int write_singly(struct remote *remote, struct write *write, size_t count,
+                        struct error *err) {
+    while (count--) {
+        struct write alone = {WRITE_SINGLE, write->billing, &write->actions[write->done], 1,
+                              .origin = write->origin};
+        struct reservation *reservation;
+        TRY(remote_prepare(&remote->db, &alone, &reservation, err));
+        write->done++;
+        TRY(remote_commit(&remote->db, reservation, err));
+    }
+    return OK;
 }
 
 static int write_some(struct remote *remote, struct write *write, struct error *err) {
@@ -103,9 +107,12 @@ static int write_some(struct remote *remote, struct write *write, struct error *
     struct batch batch = {.call = {.operation = "BatchWriteItem", .kind = CALL_WRITE}};
     fill(remote, write, &batch);
     if (!batch.count)
-        return write_alone(remote, write, err);
+        return write_singly(remote, write, 1, err);
     int64_t sent = clock_steady();
     int status = send_all(remote, &batch, err);
+    /* The service refuses a whole batch for one bad item, and does not say which. */
+    if ((status == ERR_VALIDATION || status == ERR_TOO_LARGE) && batch.count > 1)
+        return write_singly(remote, write, batch.count, err);
     for (size_t i = 0; i < batch.count && !status; i++)
         status = step_conclude(remote, &batch.steps[i], batch.steps[i].image, sent, err);
     for (size_t i = 0; i < batch.count; i++) {
