@@ -54,10 +54,14 @@ static int applied_but(int status, struct error *err) {
     return ERR_IO;
 }
 
-/* For an update whose reply has no image. It has succeeded, even if this read does not. */
-static int read_outcome(struct remote *remote, struct step *step, struct error *err) {
+/* For an update whose reply has no image. It has succeeded, even if this read does not. A read that
+ * fails may take CALL_PATIENCE, so it clears `*readable`, and then no other is tried. */
+static int read_outcome(struct remote *remote, struct step *step, bool *readable,
+                        struct error *err) {
     step_doubt(remote, step);
-    if (remote_get_one(remote, step->table, step->action->key, BILL_DELAY, &step->new, err) == OK)
+    *readable = *readable && remote_get_one(remote, step->table, step->action->key, BILL_DELAY,
+                                            &step->new, err) == OK;
+    if (*readable)
         return OK;
     struct row stub = memory_row(step->table, step->action->key, step->old.row.stamp);
     return held_row_set(&step->new, &stub, err);
@@ -85,7 +89,7 @@ static int take_reply(struct remote *remote, struct step *step, const json_t *re
     } else if (image) {
         TRY(reply_read_item(image, definition, &storage, &item, err));
     } else {
-        return read_outcome(remote, step, err);
+        return read_outcome(remote, step, &(bool){true}, err);
     }
     return step_conclude(remote, step, item, sent, err);
 }
@@ -151,7 +155,7 @@ static int take_cancellation(struct sent_write *sent, const json_t *reasons, str
 }
 
 /* A transaction's reply has no images, so what an update has left must be read. */
-static int learn_outcome(struct remote *remote, struct step *step, int64_t sent,
+static int learn_outcome(struct remote *remote, struct step *step, int64_t sent, bool *readable,
                          struct error *err) {
     if (step->kind == STEP_PUT || step->kind == STEP_DELETE) {
         /* The item may have been there unknown, and the kernel may hold its name. */
@@ -161,7 +165,7 @@ static int learn_outcome(struct remote *remote, struct step *step, int64_t sent,
         }
         return step_conclude(remote, step, step->image, sent, err);
     }
-    return step->kind == STEP_UPDATE ? read_outcome(remote, step, err) : OK;
+    return step->kind == STEP_UPDATE ? read_outcome(remote, step, readable, err) : OK;
 }
 
 static int send_transaction(struct remote *remote, struct sent_write *sent, struct error *err) {
@@ -173,8 +177,9 @@ static int send_transaction(struct remote *remote, struct sent_write *sent, stru
     int status = request_send(remote, first->entry, &call, &first->action->units, err);
     if (status == ERR_TRANSACTION_CANCELED)
         status = take_cancellation(sent, json_object_get(call.reply, "CancellationReasons"), err);
+    bool readable = true;
     for (size_t i = 0; i < sent->count && !status; i++)
-        status = applied_but(learn_outcome(remote, &sent->steps[i], time, err), err);
+        status = applied_but(learn_outcome(remote, &sent->steps[i], time, &readable, err), err);
     for (size_t i = 0; i < sent->count && status; i++)
         step_doubt(remote, &sent->steps[i]);
     return status;

@@ -8,8 +8,9 @@ from concurrent.futures import ThreadPoolExecutor, wait
 
 import pytest
 
+from api.calls import attributes, index
 from support import shell
-from support.mount import fails, opened
+from support.mount import fails, opened, write_all
 from support.remote import lose_reply, lose_request, refusal
 
 THROTTLE = refusal("ProvisionedThroughputExceededException", "Slow down")
@@ -40,10 +41,19 @@ class Stall:
     def __init__(self):
         self.reached, self.released = threading.Event(), threading.Event()
 
-    def __call__(self, request):
+    def hold(self):
         self.reached.set()
         self.released.wait(shell.PATIENCE)
+
+    def __call__(self, request):
+        self.hold()
         return request.forward()
+
+    def after_answering(self, request):
+        """The same fault for the reply, which is old by the time that it arrives."""
+        answer = request.forward()
+        self.hold()
+        return answer
 
 
 @pytest.fixture
@@ -157,6 +167,55 @@ def test_the_daemon_stops_with_a_call_under_way(counter, stall, background):
     counter.process.terminate()
     counter.wait()
     assert len(counter.proxy.bodies("Scan")) == 1
+
+
+def test_a_transaction_stops_reading_its_outcome_once_the_service_is_lost(counter):
+    def apply_and_go(request):
+        counter.proxy.spoil("GetItem", lose_request)
+        return request.forward()
+
+    counter.proxy.spoil("TransactWriteItems", apply_and_go)
+    with counter.proxy.recording() as made:
+        counter.write(".transact", [{"update": f"count/{key}.json", "apply": "ADD n 1"}
+                                    for key in "abc"])
+    assert {request.body["Key"]["pk"]["S"] for request in made
+            if request.operation == "GetItem"} == {"a"}
+    counter.proxy.spoil("GetItem", lose_request, times=0)
+    assert [counter.json(f"count/{key}.json")["n"] for key in "abc"] == [1, 1, 1]
+
+
+def test_a_late_list_of_tables_does_not_hide_one_made_meanwhile(counter, stall, background):
+    (counter / "late").mkdir()
+    with opened(counter / "late/.table.json", os.O_WRONLY | os.O_CREAT) as definition:
+        counter.proxy.spoil("ListTables", stall.after_answering, times=1)
+        listing = background(["ls", counter])
+        assert stall.reached.wait(shell.PATIENCE)
+        write_all(definition, {"hash": "pk"})
+    stall.released.set()
+    shell.finish(listing)
+    assert counter.ls() == ["count", "late"]
+
+
+def test_a_late_description_does_not_bring_back_a_removed_table(own, stall, background):
+    own.table("brief")
+    own.proxy.spoil("DescribeTable", stall.after_answering, times=1)
+    status = background(["cat", own / "brief/.status"])
+    assert stall.reached.wait(shell.PATIENCE)
+    (own / "brief").rmdir()
+    stall.released.set()
+    shell.finish(status, check=False)
+    assert not (own / "brief").exists()
+
+
+def test_an_item_that_the_service_refuses_takes_no_other_of_its_batch_along(counter):
+    """The mount has not heard of the index, so only the service can find the fault."""
+    counter.service.client.update_table(
+        TableName="count", AttributeDefinitions=attributes("kind"),
+        GlobalSecondaryIndexUpdates=[{"Create": index("by_kind", "kind")}])
+    text = '{"pk": "a"}\n{"pk": "b"}\n{"pk": "bad", "kind": 1}\n{"pk": "d"}\n'
+    told = counter.run("ddbfs import count - --keep-going", input=text, check=False).stderr
+    assert "line 3: " in told and "Refused 1 item." in told
+    assert [item["pk"] for item in counter.items("count")] == ["a", "b", "c", "d"]
 
 
 def test_a_missing_permission_gives_the_services_reason(counter):
