@@ -3,7 +3,6 @@
 #include <time.h>
 
 #include "engine/remote/process.h"
-#include "engine/remote/profile.h"
 #include "engine/table/json.h"
 
 /* Anything shorter is a stand-in such as "local", and hiding it would garble messages. */
@@ -80,9 +79,10 @@ static int read_expiration(const char *text, int64_t *time, struct error *err) {
     return OK;
 }
 
-static int from_process(struct slice command, struct credentials *credentials, struct error *err) {
+static int from_process(struct slice command, const char *directory,
+                        struct credentials *credentials, struct error *err) {
     AUTO_BUF output = {0};
-    int status = process_output(command, &output, err);
+    int status = process_output(command, directory, &output, err);
     if (status) {
         error_set(err, ERR_ACCESS, "credential_process failed: %s", err->message);
         error_hint(err, "Run it yourself to see why; for SSO, run `aws sso login`.");
@@ -99,9 +99,10 @@ static int from_process(struct slice command, struct credentials *credentials, s
     return expiration ? read_expiration(expiration, &credentials->expires, err) : OK;
 }
 
-static int from_profile(const char *name, struct credentials *credentials, struct error *err) {
+static int from_profile(const struct profile_source *source, struct credentials *credentials,
+                        struct error *err) {
     AUTO_PROFILE profile;
-    TRY(profile_load(name, &profile, err));
+    TRY(profile_load(source, &profile, err));
     /* Such a profile's own keys, if it has any, are not the identity that it stands for. */
     bool indirect =
         profile_get(&profile, "role_arn").size || profile_get(&profile, "sso_account_id").size;
@@ -111,7 +112,7 @@ static int from_profile(const char *name, struct credentials *credentials, struc
                     profile_get(&profile, "aws_session_token"), err);
     struct slice command = profile_get(&profile, "credential_process");
     if (command.size)
-        return from_process(command, credentials, err);
+        return from_process(command, source->directory, credentials, err);
     error_set(err, ERR_ACCESS, "no AWS credentials in the environment or in profile \"%s\"",
               profile.name);
     if (indirect)
@@ -124,10 +125,11 @@ static int from_profile(const char *name, struct credentials *credentials, struc
     return ERR_ACCESS;
 }
 
-int credentials_load(const char *profile, struct credentials *credentials, struct error *err) {
+int credentials_load(const struct profile_source *profile, struct credentials *credentials,
+                     struct error *err) {
     CLEANUP(credentials_free) struct credentials loaded = {0};
     struct slice id = variable("AWS_ACCESS_KEY_ID");
-    if (!profile && id.size)
+    if (!profile->name && id.size)
         TRY(take(&loaded, "the environment", id, variable("AWS_SECRET_ACCESS_KEY"),
                  variable("AWS_SESSION_TOKEN"), err));
     else

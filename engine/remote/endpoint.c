@@ -2,8 +2,6 @@
 
 #include <curl/curl.h>
 
-#include "engine/remote/profile.h"
-
 enum { REGION_LIMIT = 63 };
 
 static struct slice setting(const char *option, const char *variable, const char *other_variable,
@@ -72,11 +70,11 @@ static int set_streams_url(const char *given, struct endpoint *endpoint, struct 
     return check_url(endpoint->streams_url, err);
 }
 
-int endpoint_find(const struct remote_options *options, struct endpoint *endpoint,
-                  struct error *err) {
+int endpoint_find(const struct remote_options *options, const struct profile_source *source,
+                  struct endpoint *endpoint, struct error *err) {
     *endpoint = (struct endpoint){0};
     AUTO_PROFILE profile;
-    TRY(profile_load(options->profile, &profile, err));
+    TRY(profile_load(source, &profile, err));
     struct slice url = setting(options->endpoint, "AWS_ENDPOINT_URL_DYNAMODB", "AWS_ENDPOINT_URL",
                                &profile, "endpoint_url");
     struct slice region =
@@ -95,7 +93,12 @@ int endpoint_find(const struct remote_options *options, struct endpoint *endpoin
     }
     TRY(set_streams_url(environment_get("AWS_ENDPOINT_URL_DYNAMODB_STREAMS"), endpoint, err));
     struct slice bundle = setting(NULL, "AWS_CA_BUNDLE", NULL, &profile, "ca_bundle");
-    return bundle.size ? copy(bundle, &endpoint->ca_bundle, err) : OK;
+    if (!bundle.size)
+        return OK;
+    AUTO_BUF path = {0};
+    profile_add_path(&path, source, bundle);
+    TRY(buf_status(&path, err));
+    return copy(buf_slice(&path), &endpoint->ca_bundle, err);
 }
 
 void endpoint_free(struct endpoint *endpoint) {

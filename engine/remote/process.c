@@ -12,13 +12,14 @@ enum { OUTPUT_LIMIT = 1 << 20, PATIENCE_SECONDS = 20, LOOK_MILLISECONDS = 20 };
 
 struct run {
     char *command;
+    const char *directory;
     struct buf *output;
     struct error *err;
     int status;
 };
 
 /* The child leads a group of its own, and inherits none of the daemon's signal settings. */
-static int spawn(char *command, int output, pid_t *pid) {
+static int spawn(const struct run *run, int output, pid_t *pid) {
     posix_spawn_file_actions_t files;
     posix_spawn_file_actions_init(&files);
     posix_spawn_file_actions_adddup2(&files, output, STDOUT_FILENO);
@@ -34,7 +35,8 @@ static int spawn(char *command, int output, pid_t *pid) {
     posix_spawnattr_setsigdefault(&attributes, &signals);
     posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF |
                                               POSIX_SPAWN_SETPGROUP);
-    char *const arguments[] = {"sh", "-c", command, NULL};
+    char *const arguments[] = {
+        "sh", "-c", "cd \"$1\"; eval \"$2\"", "sh", (char *)run->directory, run->command, NULL};
     int failure = posix_spawn(pid, "/bin/sh", &files, &attributes, arguments, environ);
     posix_spawnattr_destroy(&attributes);
     posix_spawn_file_actions_destroy(&files);
@@ -79,18 +81,19 @@ static void run_to_end(void *context) {
         return;
     }
     pid_t pid;
-    int failure = spawn(run->command, ends[1], &pid);
+    int failure = spawn(run, ends[1], &pid);
     close(ends[1]);
     run->status = failure ? error_set_errno(run->err, failure, "cannot start /bin/sh")
                           : collect(pid, ends[0], run->output, run->err);
     close(ends[0]);
 }
 
-int process_output(struct slice command, struct buf *output, struct error *err) {
+int process_output(struct slice command, const char *directory, struct buf *output,
+                   struct error *err) {
     AUTO_FREE char *text = strndup(command.data, command.size);
     if (!text)
         return FAIL_NO_MEMORY(err);
-    struct run run = {.command = text, .output = output, .err = err};
+    struct run run = {.command = text, .directory = directory, .output = output, .err = err};
     TRY(task_offload(run_to_end, &run, err));
     return run.status;
 }

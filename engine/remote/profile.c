@@ -7,11 +7,17 @@ const char *environment_get(const char *name) {
     return value && *value ? value : NULL;
 }
 
-static int read_aws_file(const char *variable, const char *name, struct buf *text,
-                         struct error *err) {
+void profile_add_path(struct buf *out, const struct profile_source *source, struct slice path) {
+    if (!slice_starts(path, SLICE("/")))
+        buf_printf(out, "%s/", source->directory);
+    buf_add_slice(out, path);
+}
+
+static int read_aws_file(const struct profile_source *source, const char *variable,
+                         const char *name, struct buf *text, struct error *err) {
     AUTO_BUF path = {0};
     if (environment_get(variable))
-        buf_add_text(&path, environment_get(variable));
+        profile_add_path(&path, source, slice_of(environment_get(variable)));
     else if (environment_get("HOME"))
         buf_printf(&path, "%s/.aws/%s", environment_get("HOME"), name);
     int status = ini_read_file(buf_text(&path), text, err);
@@ -27,8 +33,7 @@ static bool is_section_of(const struct profile *profile, struct slice section, b
     return slice_equal(section, slice_of(profile->name));
 }
 
-/* With `key` NULL, finds any setting. */
-static struct slice find(const struct profile *profile, const char *key) {
+struct slice profile_get(const struct profile *profile, const char *key) {
     for (int config = 0; config <= 1; config++) {
         struct ini ini = {.rest = buf_slice(config ? &profile->config : &profile->credentials)};
         while (ini_next(&ini))
@@ -39,16 +44,13 @@ static struct slice find(const struct profile *profile, const char *key) {
     return (struct slice){0};
 }
 
-struct slice profile_get(const struct profile *profile, const char *key) {
-    return find(profile, key);
-}
-
-int profile_load(const char *name, struct profile *profile, struct error *err) {
-    name = name ? name : environment_get("AWS_PROFILE");
+int profile_load(const struct profile_source *source, struct profile *profile, struct error *err) {
+    const char *name = source->name ? source->name : environment_get("AWS_PROFILE");
     *profile = (struct profile){.name = name ? name : "default"};
-    TRY(read_aws_file("AWS_SHARED_CREDENTIALS_FILE", "credentials", &profile->credentials, err));
-    TRY(read_aws_file("AWS_CONFIG_FILE", "config", &profile->config, err));
-    if (name && !find(profile, NULL).size) {
+    TRY(read_aws_file(source, "AWS_SHARED_CREDENTIALS_FILE", "credentials", &profile->credentials,
+                      err));
+    TRY(read_aws_file(source, "AWS_CONFIG_FILE", "config", &profile->config, err));
+    if (name && !profile_get(profile, NULL).size) {
         error_set(err, ERR_ACCESS, "the AWS files have no profile \"%s\"", name);
         error_hint(err, "`aws configure list-profiles` shows those that they have.");
         return ERR_ACCESS;

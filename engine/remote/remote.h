@@ -12,5 +12,6 @@ struct remote_options {
     change_measure *measure;
 };
 
-/* Makes one call to the service, so that wrong credentials or a wrong endpoint show now. */
+/* Makes one call to the service, so that wrong credentials or a wrong endpoint show now.
+ * `options->profile` is borrowed until db_close. May wait. */
 int remote_open(const struct remote_options *options, struct db **db, struct error *err);

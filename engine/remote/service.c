@@ -1,7 +1,9 @@
 #include "engine/remote/service.h"
 
+#include <limits.h>
 #include <stdio.h>
 #include <sys/random.h>
+#include <unistd.h>
 
 #include "engine/remote/endpoint.h"
 #include "engine/remote/http.h"
@@ -14,7 +16,8 @@ enum { ATTEMPT_LIMIT = 8, FIRST_CALL_ATTEMPT_LIMIT = 3, QUOTE_LIMIT = 16 * 1024 
 struct service {
     struct endpoint endpoint;
     struct http *http;
-    char *profile;
+    struct profile_source profile;
+    char directory[PATH_MAX]; /* the working directory at the start */
     struct credentials credentials;
     int64_t renewed; /* clock_steady() of the last renewal for age */
     bool renewing;
@@ -27,11 +30,11 @@ int service_open(const struct remote_options *options, struct service **service,
     struct service *made = calloc(1, sizeof *made);
     if (!made)
         return FAIL_NO_MEMORY(err);
-    int status = endpoint_find(options, &made->endpoint, err);
-    if (!status && options->profile && !(made->profile = strdup(options->profile)))
-        status = FAIL_NO_MEMORY(err);
+    const char *directory = getcwd(made->directory, sizeof made->directory);
+    made->profile = (struct profile_source){options->profile, directory ? directory : "/"};
+    int status = endpoint_find(options, &made->profile, &made->endpoint, err);
     if (!status)
-        status = credentials_load(made->profile, &made->credentials, err);
+        status = credentials_load(&made->profile, &made->credentials, err);
     if (!status)
         status = http_open(made->endpoint.region, made->endpoint.ca_bundle, &made->http, err);
     made->renewed = clock_steady();
@@ -48,7 +51,6 @@ void service_close(struct service *service) {
     http_close(service->http);
     credentials_free(&service->credentials);
     endpoint_free(&service->endpoint);
-    free(service->profile);
     free(service);
 }
 
@@ -66,7 +68,7 @@ static int renew(struct service *service, struct error *err) {
                    ? FAIL(err, ERR_INTERRUPTED, "interrupted")
                    : OK;
     service->renewing = true;
-    int status = credentials_load(service->profile, &service->credentials, err);
+    int status = credentials_load(&service->profile, &service->credentials, err);
     service->renewing = false;
     service->renewed = clock_steady();
     task_wake(&service->renewal);

@@ -9,6 +9,8 @@
 
 struct service;
 
+/* Finds the endpoint and the credentials, and sends nothing. `options->profile` is borrowed until
+ * service_close. May wait. */
 int service_open(const struct remote_options *options, struct service **service, struct error *err);
 void service_close(struct service *service); /* accepts NULL */
 

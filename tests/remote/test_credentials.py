@@ -7,7 +7,8 @@ import ssl
 import pytest
 
 from support import shell
-from support.remote import Proxy, refusal
+from support.mount import detach
+from support.remote import Proxy, lose_request, refusal
 
 KEY, SECRET, TOKEN = "AKIDEXAMPLE1", "example/secret+key", "example-session-token"
 PAIR = f"aws_access_key_id = {KEY}\naws_secret_access_key = {SECRET}\n"
@@ -153,3 +154,19 @@ def test_tls_is_verified(daemons, server, refused, tmp_path):
     with Proxy(server.url, tls) as proxy:
         assert "certificate" in refused(proxy.url) and proxy.requests == []
         assert_works(daemons.mount_endpoint(proxy.url, env=trust))
+
+
+def test_relative_paths_outlast_the_daemon_leaving_its_directory(server, tmp_path):
+    tls, _ = certificate(tmp_path / "tls", "IP:127.0.0.1")
+    process_profile(tmp_path)
+    (tmp_path / "config").write_text("[profile sso]\ncredential_process = cat issued\n")
+    env = {"AWS_CONFIG_FILE": "config", "AWS_CA_BUNDLE": "tls/cert.pem"}
+    with Proxy(server.url, tls) as proxy:
+        shell.ddbfs("mount", "--endpoint", proxy.url, "--profile", "sso", "--cache", "0", "mnt",
+                    cwd=tmp_path, env=env)
+        try:
+            for fault in lose_request, refusal("ExpiredTokenException"):
+                proxy.spoil("ListTables", fault, times=1)
+                shell.run(["ls", tmp_path / "mnt"])
+        finally:
+            detach(tmp_path / "mnt")
