@@ -37,6 +37,31 @@ def test_columns_stand_in_for_a_header(mnt):
     assert mnt.items("things") == ITEMS
 
 
+def load_headless(mnt, text, **options):
+    return ddbfs("import", mnt / "things", "-", "--hash", "id", "--columns", "id,a,b", input=text,
+                 **options)
+
+
+@pytest.mark.parametrize("text, first", [
+    ("A;1,5;2,5\nB;1;2\n", {"a": "1,5", "b": "2,5"}),
+    ("A,x,p|q|r\nB,y,p\n", {"a": "x", "b": "p|q|r"}),
+    ("A\t1,5\t2,5\n", {"a": "1,5", "b": "2,5"}),
+    ("A\nB;1;2\n", {}),
+    ("A;1,5;2,5;\n" + "B;1,5;2,5;\n" * 3000, {"a": "1,5", "b": "2,5"}),
+], ids=["decimal_commas", "lists", "tabs", "short_first_row", "trailing_separators"])
+def test_without_a_header_the_first_rows_show_the_separator(mnt, text, first):
+    load_headless(mnt, text)
+    assert mnt.items("things")[0] == {"id": "A", **first}
+    assert {item["id"] for item in mnt.items("things")} <= {"A", "B"}
+
+
+@pytest.mark.parametrize("text", ["A;1,5;2,5\n" * 3000, "A;1,5\n"], ids=["whole", "short"])
+def test_rows_that_fit_two_separators_are_not_guessed_at(mnt, text):
+    result = load_headless(mnt, text, check=False)
+    assert result.returncode == 1 and mnt.ls() == []
+    assert "the separator may be ',' or ';'" in result.stderr
+
+
 def test_cells_keep_their_spaces_and_line_ends(mnt):
     load(mnt, 'id,a,b\r\n1, x ,"one\r\n\r\ntwo\n"\r\n')
     assert mnt.items("things") == [{"id": 1, "a": " x ", "b": "one\r\n\r\ntwo\n"}]

@@ -1,5 +1,5 @@
 /* CSV and TSV. The header is the first line that names the table's keys, and the separator is the
- * one that splits it so. */
+ * one that splits it so. With --columns, it is the one that best splits the first rows. */
 #include <csv.h>
 #include <inttypes.h>
 #include <stdio.h>
@@ -9,7 +9,7 @@
 
 #define SEPARATORS "\t,;|"
 #define FENCE SLICE("```")
-enum { HEADER_SEARCH_LINES = 50, ROW_LIMIT = 4 * 1024 * 1024 };
+enum { HEADER_SEARCH_LINES = 50, SAMPLE_SIZE = 16 * 1024, ROW_LIMIT = 4 * 1024 * 1024 };
 
 struct dialect {
     char separator;
@@ -87,13 +87,17 @@ struct reading {
     uint64_t total_line; /* that of the last row, if it looks like a sum of the others */
 };
 
+static bool is_line_end(char byte) {
+    return byte == '\n' || byte == '\r';
+}
+
 /* The next line and its end, which is LF, CRLF or CR. Both are empty at the end of the file. */
 static int peek_line(struct source *source, struct slice *text, struct slice *end,
                      struct error *err) {
     for (size_t size = 0;;) {
         TRY(source_fill(source, size + 2, err));
         struct slice rest = source_rest(source);
-        while (size < rest.size && rest.data[size] != '\n' && rest.data[size] != '\r')
+        while (size < rest.size && !is_line_end(rest.data[size]))
             size++;
         if (size > ROW_LIMIT)
             return FAIL(err, ERR_LIMIT, "a line is longer than 4 MiB");
@@ -150,17 +154,15 @@ static bool names_keys(struct slice row, const struct key_schema *keys) {
     return row_has(row, keys->hash.name) && (!keys->sort.type || row_has(row, keys->sort.name));
 }
 
-/* The separator that makes `text` a header or, given `columns`, a row of them; 0 if none does. */
-static char find_separator(struct reading *reading, struct slice text, size_t columns) {
+/* The separator that makes `text` a header; 0 if none does. */
+static char header_separator(struct reading *reading, struct slice text) {
     const struct key_schema *keys = &reading->import->loader.definition->keys;
     char best = 0;
     size_t most = 0;
     for (const char *separator = SEPARATORS; *separator; separator++) {
         struct slice row = split_line(&reading->splitter, text, *separator);
         size_t count = cell_count(row);
-        if (columns > 1 && count == columns)
-            return *separator;
-        if (count > most && (columns || names_keys(row, keys))) {
+        if (count > most && names_keys(row, keys)) {
             best = count > 1 ? *separator : ',';
             most = count;
         }
@@ -179,9 +181,7 @@ static int fail_headless(const struct reading *reading, struct slice first, stru
     return ERR_VALIDATION;
 }
 
-/* Whether `text` would be the header, were a key in the case that the table has. Then `err` says
- * so.
- */
+/* Whether `text` would be the header but for the case of a key. Then `err` says so. */
 static bool differs_in_case(struct reading *reading, struct slice text, struct error *err) {
     const struct key_schema *keys = &reading->import->loader.definition->keys;
     for (const char *separator = SEPARATORS; *separator; separator++) {
@@ -201,32 +201,86 @@ static bool differs_in_case(struct reading *reading, struct slice text, struct e
     return false;
 }
 
-/* Takes the lines before the header or, given `columns`, the first row, and learns the dialect. */
-static int find_start(struct reading *reading, size_t columns, struct error *err) {
+/* Takes the lines before the header, and learns the dialect from it. */
+static int find_header(struct reading *reading, struct error *err) {
     AUTO_BUF title = {0};
     struct slice text;
     struct slice end;
     bool miscased = false;
     for (;; take_line(reading, text, end)) {
         TRY(peek_line(&reading->import->source, &text, &end, err));
-        bool ended = !text.size && !end.size;
-        if (!columns && (ended || reading->line > HEADER_SEARCH_LINES))
+        if ((!text.size && !end.size) || reading->line > HEADER_SEARCH_LINES)
             return miscased ? ERR_VALIDATION : fail_headless(reading, buf_slice(&title), err);
-        char separator = ended ? ',' : find_separator(reading, text, columns);
-        if (separator || (columns && cell_trim(text).size)) {
-            reading->dialect.separator = separator ? separator : ',';
+        reading->dialect.separator = header_separator(reading, text);
+        if (reading->dialect.separator)
             break;
-        }
         miscased = miscased || differs_in_case(reading, text, err);
         reading->fenced |= slice_starts(text, FENCE);
         if (!title.size)
             buf_add(&title, text.data, utf8_cut(text, 200));
     }
-    if (title.size && !columns)
+    if (title.size)
         fprintf(stderr, "The header is on line %" PRIu64 "; what is above it is left out.\n",
                 reading->line);
     const char padding[] = {reading->dialect.separator, ' '};
-    reading->dialect.padded = !columns && memmem(text.data, text.size, padding, sizeof padding);
+    reading->dialect.padded = memmem(text.data, text.size, padding, sizeof padding);
+    splitter_start(&reading->splitter, reading->dialect);
+    return OK;
+}
+
+/* How well `separator` suits the lines of `sample`: first by how many it splits into `columns`
+ * cells, with none or only blank ones after them, and then by how often it splits. */
+static uint64_t suitability(struct splitter *splitter, struct slice sample, char separator,
+                            size_t columns) {
+    uint64_t fitting = 0;
+    uint64_t splits = 0;
+    while (sample.size) {
+        size_t size = 0;
+        while (size < sample.size && !is_line_end(sample.data[size]))
+            size++;
+        struct slice row = split_line(splitter, (struct slice){sample.data, size}, separator);
+        sample = slice_after(sample, size + (size < sample.size));
+        size_t count = cell_count(row);
+        for (size_t i = 0; i < columns; i++)
+            list_take(&row, &(struct value){0});
+        fitting += columns > 1 && count >= columns && row_is_blank(row);
+        splits += count ? count - 1 : 0;
+    }
+    return fitting << 32 | splits;
+}
+
+/* Learns the dialect of a file that has no header from its first lines. */
+static int sample_rows(struct reading *reading, size_t columns, struct error *err) {
+    struct source *source = &reading->import->source;
+    struct slice first;
+    TRY(source_fill(source, SAMPLE_SIZE, err));
+    TRY(peek_line(source, &first, &(struct slice){0}, err));
+    struct slice sample = source_rest(source);
+    if (sample.size > SAMPLE_SIZE)
+        sample.size = first.size > SAMPLE_SIZE ? first.size : SAMPLE_SIZE;
+    while (sample.size > first.size && sample.size < source_rest(source).size &&
+           !is_line_end(sample.data[sample.size]))
+        sample.size--;
+
+    char best = ',';
+    char rival = 0;
+    uint64_t highest = 0;
+    for (const char *separator = SEPARATORS; *separator; separator++) {
+        uint64_t score = suitability(&reading->splitter, sample, *separator, columns);
+        if (score > highest) {
+            highest = score;
+            best = *separator;
+            rival = 0;
+        } else if (score && score == highest && best != '\t') { /* cells seldom hold tabs */
+            rival = *separator;
+        }
+    }
+    if (rival) {
+        error_set(err, ERR_VALIDATION, "the separator may be '%c' or '%c'", best, rival);
+        error_hint(err, "Put a header above the rows, in place of --columns.");
+        return ERR_VALIDATION;
+    }
+    reading->dialect.separator = best;
     splitter_start(&reading->splitter, reading->dialect);
     return OK;
 }
@@ -240,9 +294,9 @@ static int read_header(struct reading *reading, struct error *err) {
         if (!names_keys(header, &definition->keys))
             return FAIL(err, ERR_VALIDATION, "--columns must name the table's keys");
         TRY(columns_set(&reading->columns, header, definition, import->arguments, err));
-        return find_start(reading, cell_count(header), err);
+        return sample_rows(reading, cell_count(header), err);
     }
-    TRY(find_start(reading, 0, err));
+    TRY(find_header(reading, err));
     uint64_t line = reading->line;
     if (read_row(reading, err) || columns_set(&reading->columns, buf_slice(&reading->splitter.row),
                                               definition, import->arguments, err))
