@@ -90,6 +90,17 @@ def test_a_model_creates_its_table_and_indexes(mnt):
     assert mnt.items("shop/.index/by_n") == [{"pk": "a", "n": 1}]
 
 
+@pytest.mark.parametrize("table", ["", "shop"])
+def test_a_model_is_not_loaded_into_a_table_with_other_keys(mnt, table):
+    mnt.table("shop")
+    model = {"DataModel": [{"TableName": "shop", "TableData": TYPED[:1], "KeyAttributes": {
+        "PartitionKey": {"AttributeName": "pk", "AttributeType": "S"},
+        "SortKey": {"AttributeName": "n", "AttributeType": "N"}}}]}
+    result = load(mnt, json.dumps(model), table=table, check=False)
+    assert "exists with the keys pk:S, not pk:S and n:N" in result.stderr
+    assert mnt.items("shop") == []
+
+
 BAD_ITEMS = {
     '{"pk": "x", "n": 1': "stops short",
     '{"pk": "x", "n": 1, "n": 2}': "duplicate attribute",

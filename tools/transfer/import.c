@@ -32,7 +32,7 @@ static int close_table(struct import *import, int status, struct error *err) {
 static int open_table(struct import *import, const char *table, const struct definition *model,
                       struct error *err) {
     if (import->loader.definition && strcmp(table, buf_text(&import->loader.table)) == 0)
-        return OK;
+        return loader_check_keys(&import->loader, model, err);
     TRY(close_table(import, OK, err));
     return loader_open(&import->loader, table, model ? model : import->keys, err);
 }

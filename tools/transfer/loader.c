@@ -41,10 +41,11 @@ static void add_keys(struct buf *out, const struct key_schema *keys) {
                    value_type_name(keys->sort.type));
 }
 
-static int check_table(const char *table, const struct definition *found,
+static int check_table(struct slice table, const struct definition *found,
                        const struct definition *wanted, struct error *err) {
     if (!found) {
-        error_set(err, ERR_NOT_FOUND, "there is no table %s, or it has no definition", table);
+        error_set(err, ERR_NOT_FOUND, "there is no table %.*s, or it has no definition",
+                  SLICE_ARG(table));
         error_hint(err, "--hash KEY creates it, with --sort KEY if it needs a sort key.");
         return ERR_NOT_FOUND;
     }
@@ -54,8 +55,13 @@ static int check_table(const char *table, const struct definition *found,
     add_keys(&keys, &found->keys);
     buf_add_text(&keys, ", not ");
     add_keys(&keys, &wanted->keys);
-    return FAIL(err, ERR_VALIDATION, "the table %s exists with the keys %s", table,
+    return FAIL(err, ERR_VALIDATION, "the table %.*s exists with the keys %s", SLICE_ARG(table),
                 buf_text(&keys));
+}
+
+int loader_check_keys(const struct loader *loader, const struct definition *wanted,
+                      struct error *err) {
+    return check_table(buf_slice(&loader->table), loader->definition, wanted, err);
 }
 
 static int find_table(struct loader *loader, const struct definition *wanted,
@@ -71,7 +77,7 @@ static int find_table(struct loader *loader, const struct definition *wanted,
         loader->made = is_new;
         TRY(table_definition(directory, NULL, found, err));
     }
-    return check_table(buf_text(&loader->table), *found, wanted, err);
+    return check_table(buf_slice(&loader->table), *found, wanted, err);
 }
 
 int loader_open(struct loader *loader, const char *table, const struct definition *wanted,
@@ -216,7 +222,6 @@ int loader_close(struct loader *loader, int status, struct error *err) {
     if (close(loader->fd) < 0 && !status)
         status = explain_failure(buf_text(&loader->file), errno, err);
     definition_free(&loader->definition);
-    loader->definition = NULL;
     if (status && loader->made && !loader->loaded)
         rmdir(buf_text(&loader->directory));
     return status;

@@ -30,6 +30,9 @@ struct loader {
  * definition, and must otherwise have its keys. No other table may be open. */
 int loader_open(struct loader *loader, const char *table, const struct definition *wanted,
                 struct error *err);
+/* Fails unless the open table has the keys of `wanted`, which may be NULL. */
+int loader_check_keys(const struct loader *loader, const struct definition *wanted,
+                      struct error *err);
 /* Sends what is left and closes the table, if one is open. `status` is that of the loading; a
  * table made for a load that failed before its first item is removed again. Returns the status. */
 int loader_close(struct loader *loader, int status, struct error *err);
