@@ -11,9 +11,6 @@ static int describe_limits(struct call *call, struct error *err) {
     return OK;
 }
 
-const struct operation describe_limits_operation = {.name = "DescribeLimits",
-                                                    .run = describe_limits};
-
 static int describe_endpoints(struct call *call, struct error *err) {
     (void)err;
     buf_add_text(call->out, "\"Endpoints\":[{\"CachePeriodInMinutes\":1440,\"Address\":");
@@ -21,9 +18,6 @@ static int describe_endpoints(struct call *call, struct error *err) {
     buf_add_text(call->out, "}]");
     return OK;
 }
-
-const struct operation describe_endpoints_operation = {.name = "DescribeEndpoints",
-                                                       .run = describe_endpoints};
 
 /* Provisioning tools ask this of every table that they read. */
 static int describe_continuous_backups(struct call *call, struct error *err) {
@@ -39,8 +33,19 @@ static int describe_continuous_backups(struct call *call, struct error *err) {
     return OK;
 }
 
-const struct operation describe_continuous_backups_operation = {
-    .name = "DescribeContinuousBackups",
-    .fields = FIELDS(TABLE_NAME_FIELD),
-    .run = describe_continuous_backups,
+const struct operation account_operations[] = {
+    {
+        .name = "DescribeLimits",
+        .run = describe_limits,
+    },
+    {
+        .name = "DescribeEndpoints",
+        .run = describe_endpoints,
+    },
+    {
+        .name = "DescribeContinuousBackups",
+        .fields = FIELDS(TABLE_NAME_FIELD),
+        .run = describe_continuous_backups,
+    },
+    {0},
 };

@@ -1,5 +1,4 @@
-/* From an operation's name and a body to a response: parse, check the shape, run, or say why not.
- */
+/* From an operation's name and body to a response: parse, check the shape, run, or say why not. */
 #include <malloc.h>
 
 #include "engine/api/body.h"
@@ -7,34 +6,18 @@
 #include "engine/api/tokens.h"
 #include "index/base/task.h"
 
-static const struct operation *const operations[] = {
-    &get_item_operation,
-    &put_item_operation,
-    &update_item_operation,
-    &delete_item_operation,
-    &query_operation,
-    &scan_operation,
-    &batch_get_item_operation,
-    &batch_write_item_operation,
-    &transact_get_items_operation,
-    &transact_write_items_operation,
-    &create_table_operation,
-    &describe_table_operation,
-    &update_table_operation,
-    &delete_table_operation,
-    &list_tables_operation,
-    &update_time_to_live_operation,
-    &describe_time_to_live_operation,
-    &tag_resource_operation,
-    &untag_resource_operation,
-    &list_tags_of_resource_operation,
-    &describe_limits_operation,
-    &describe_endpoints_operation,
-    &describe_continuous_backups_operation,
-    &list_streams_operation,
-    &describe_stream_operation,
-    &get_shard_iterator_operation,
-    &get_records_operation,
+static const struct operation *const families[] = {
+    get_operations,
+    write_operations,
+    query_operations,
+    batch_write_operations,
+    transact_write_operations,
+    table_operations,
+    update_table_operations,
+    ttl_operations,
+    tag_operations,
+    account_operations,
+    stream_operations,
 };
 
 /* A large body takes too long to read on the loop's thread, and its tree can be so many
@@ -81,14 +64,19 @@ void api_free(struct api *api) {
 }
 
 static const struct operation *find_operation(struct slice name) {
-    for (size_t i = 0; i < COUNT_OF(operations); i++)
-        if (slice_equal(name, slice_of(operations[i]->name)))
-            return operations[i];
+    for (size_t i = 0; i < COUNT_OF(families); i++)
+        for (const struct operation *operation = families[i]; operation->name; operation++)
+            if (slice_equal(name, slice_of(operation->name)))
+                return operation;
     return NULL;
 }
 
 const char *api_operation_name(size_t position) {
-    return position < COUNT_OF(operations) ? operations[position]->name : NULL;
+    for (size_t i = 0; i < COUNT_OF(families); i++)
+        for (const struct operation *operation = families[i]; operation->name; operation++)
+            if (!position--)
+                return operation->name;
+    return NULL;
 }
 
 struct document {

@@ -121,12 +121,15 @@ static const struct shape entry_shape = {
                  FIELD("PutRequest", SHAPE_STRUCTURE, .of = FIELDS(ITEM_FIELD))),
 };
 
-const struct operation batch_write_item_operation = {
-    .name = "BatchWriteItem",
-    .fields =
-        FIELDS(CONSUMED_FIELD, METRICS_FIELD,
-               FIELD("RequestItems", SHAPE_TABLE_MAP,
-                     .of = EACH(SHAPE_LIST, .min = 1, .max = BATCH_LIMIT, .of = &entry_shape))),
-    .run = batch_write_item,
-    .item_depth = 5, /* the request, RequestItems, a table's list, an entry, PutRequest */
+const struct operation batch_write_operations[] = {
+    {
+        .name = "BatchWriteItem",
+        .fields =
+            FIELDS(CONSUMED_FIELD, METRICS_FIELD,
+                   FIELD("RequestItems", SHAPE_TABLE_MAP,
+                         .of = EACH(SHAPE_LIST, .min = 1, .max = BATCH_LIMIT, .of = &entry_shape))),
+        .run = batch_write_item,
+        .item_depth = 5, /* the request, RequestItems, a table's list, an entry, PutRequest */
+    },
+    {0},
 };

@@ -62,12 +62,6 @@ static int get_item(struct call *call, struct error *err) {
     return status;
 }
 
-const struct operation get_item_operation = {
-    .name = "GetItem",
-    .fields = FIELDS(TABLE_NAME_FIELD, CONSUMED_FIELD, KEY_FIELD, READ_FIELDS),
-    .run = get_item,
-};
-
 /* ---- Several keys ---- */
 
 struct reads {
@@ -208,18 +202,6 @@ static int batch_get_item(struct call *call, struct error *err) {
     return OK;
 }
 
-const struct operation batch_get_item_operation = {
-    .name = "BatchGetItem",
-    .fields = FIELDS(
-        CONSUMED_FIELD,
-        FIELD("RequestItems", SHAPE_TABLE_MAP,
-              .of = EACH(SHAPE_STRUCTURE,
-                         .of = FIELDS(FIELD("Keys", SHAPE_LIST, .required = true, .terse = true,
-                                            .min = 1, .max = KEY_LIMIT, .of = EACH(SHAPE_MAP)),
-                                      READ_FIELDS)))),
-    .run = batch_get_item,
-};
-
 /* ---- TransactGetItems ---- */
 
 static int read_transaction(struct call *call, struct reads *reads, struct error *err) {
@@ -278,13 +260,34 @@ static int transact_get_items(struct call *call, struct error *err) {
 static const struct shape get_fields[] = {
     TABLE_NAME_FIELD, KEY_FIELD, FIELD("ProjectionExpression", SHAPE_STRING), NAMES_FIELD, {0}};
 
-const struct operation transact_get_items_operation = {
-    .name = "TransactGetItems",
-    .fields =
-        FIELDS(CONSUMED_FIELD,
-               FIELD("TransactItems", SHAPE_LIST, .required = true, .min = 1, .max = KEY_LIMIT,
-                     .of = EACH(SHAPE_STRUCTURE,
-                                .of = FIELDS(FIELD("Get", SHAPE_STRUCTURE, .required = true,
-                                                   .of = get_fields))))),
-    .run = transact_get_items,
+/* ---- The operations ---- */
+
+const struct operation get_operations[] = {
+    {
+        .name = "GetItem",
+        .fields = FIELDS(TABLE_NAME_FIELD, CONSUMED_FIELD, KEY_FIELD, READ_FIELDS),
+        .run = get_item,
+    },
+    {
+        .name = "BatchGetItem",
+        .fields = FIELDS(
+            CONSUMED_FIELD,
+            FIELD("RequestItems", SHAPE_TABLE_MAP,
+                  .of = EACH(SHAPE_STRUCTURE,
+                             .of = FIELDS(FIELD("Keys", SHAPE_LIST, .required = true, .terse = true,
+                                                .min = 1, .max = KEY_LIMIT, .of = EACH(SHAPE_MAP)),
+                                          READ_FIELDS)))),
+        .run = batch_get_item,
+    },
+    {
+        .name = "TransactGetItems",
+        .fields =
+            FIELDS(CONSUMED_FIELD,
+                   FIELD("TransactItems", SHAPE_LIST, .required = true, .min = 1, .max = KEY_LIMIT,
+                         .of = EACH(SHAPE_STRUCTURE,
+                                    .of = FIELDS(FIELD("Get", SHAPE_STRUCTURE, .required = true,
+                                                       .of = get_fields))))),
+        .run = transact_get_items,
+    },
+    {0},
 };

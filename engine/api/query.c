@@ -218,17 +218,6 @@ static int query(struct call *call, struct error *err) {
     return read_page(&page, err);
 }
 
-const struct operation query_operation = {
-    .name = "Query",
-    .fields =
-        FIELDS(TABLE_NAME_FIELD, FIELD("KeyConditionExpression", SHAPE_STRING), PLACEHOLDER_FIELDS,
-               CONSUMED_FIELD, PAGE_FIELDS, FIELD("Limit", SHAPE_INTEGER, .terse = true, .min = 1),
-               FIELD("ScanIndexForward", SHAPE_BOOLEAN),
-               FIELD("KeyConditions", SHAPE_MAP, .of = &legacy_condition),
-               FIELD("QueryFilter", SHAPE_MAP, .of = &legacy_condition)),
-    .run = query,
-};
-
 /* ---- Scan ---- */
 
 static int read_segment(const json_t *request, struct query *query, struct error *err) {
@@ -275,12 +264,27 @@ static int scan(struct call *call, struct error *err) {
     return read_page(&page, err);
 }
 
-const struct operation scan_operation = {
-    .name = "Scan",
-    .fields = FIELDS(TABLE_NAME_FIELD, CONSUMED_FIELD, PAGE_FIELDS, PLACEHOLDER_FIELDS,
-                     FIELD("TotalSegments", SHAPE_INTEGER, .min = 1, .max = SEGMENT_LIMIT),
-                     FIELD("Segment", SHAPE_INTEGER, .max = SEGMENT_LIMIT - 1),
-                     FIELD("Limit", SHAPE_INTEGER, .min = 1),
-                     FIELD("ScanFilter", SHAPE_MAP, .of = &legacy_condition)),
-    .run = scan,
+/* ---- The operations ---- */
+
+const struct operation query_operations[] = {
+    {
+        .name = "Query",
+        .fields = FIELDS(TABLE_NAME_FIELD, FIELD("KeyConditionExpression", SHAPE_STRING),
+                         PLACEHOLDER_FIELDS, CONSUMED_FIELD, PAGE_FIELDS,
+                         FIELD("Limit", SHAPE_INTEGER, .terse = true, .min = 1),
+                         FIELD("ScanIndexForward", SHAPE_BOOLEAN),
+                         FIELD("KeyConditions", SHAPE_MAP, .of = &legacy_condition),
+                         FIELD("QueryFilter", SHAPE_MAP, .of = &legacy_condition)),
+        .run = query,
+    },
+    {
+        .name = "Scan",
+        .fields = FIELDS(TABLE_NAME_FIELD, CONSUMED_FIELD, PAGE_FIELDS, PLACEHOLDER_FIELDS,
+                         FIELD("TotalSegments", SHAPE_INTEGER, .min = 1, .max = SEGMENT_LIMIT),
+                         FIELD("Segment", SHAPE_INTEGER, .max = SEGMENT_LIMIT - 1),
+                         FIELD("Limit", SHAPE_INTEGER, .min = 1),
+                         FIELD("ScanFilter", SHAPE_MAP, .of = &legacy_condition)),
+        .run = scan,
+    },
+    {0},
 };

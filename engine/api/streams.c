@@ -156,14 +156,6 @@ static int list_streams(struct call *call, struct error *err) {
     return OK;
 }
 
-const struct operation list_streams_operation = {
-    .name = "ListStreams",
-    .fields = FIELDS(FIELD("TableName", SHAPE_TABLE),
-                     FIELD("Limit", SHAPE_INTEGER, .min = 1, .max = LIST_LIMIT),
-                     FIELD("ExclusiveStartStreamArn", SHAPE_STRING, .min = 37, .max = 1024)),
-    .run = list_streams,
-};
-
 /* ---- DescribeStream ---- */
 
 static json_t *shards_json(const struct shard *shard, struct slice after) {
@@ -193,13 +185,6 @@ static int describe_stream(struct call *call, struct error *err) {
     reply_json(call->out, "StreamDescription", json_incref(json));
     return OK;
 }
-
-const struct operation describe_stream_operation = {
-    .name = "DescribeStream",
-    .fields = FIELDS(STREAM_ARN_FIELD, FIELD("Limit", SHAPE_INTEGER, .min = 1, .max = LIST_LIMIT),
-                     FIELD("ExclusiveStartShardId", SHAPE_STRING, .min = 28, .max = 65)),
-    .run = describe_stream,
-};
 
 /* ---- Iterators ---- */
 
@@ -269,16 +254,6 @@ static int get_shard_iterator(struct call *call, struct error *err) {
     reply_iterator(call, "ShardIterator", arn, next);
     return OK;
 }
-
-const struct operation get_shard_iterator_operation = {
-    .name = "GetShardIterator",
-    .fields = FIELDS(
-        STREAM_ARN_FIELD, FIELD("ShardId", SHAPE_STRING, .required = true, .min = 28, .max = 65),
-        FIELD("ShardIteratorType", SHAPE_STRING, .required = true,
-              .choices = "AFTER_SEQUENCE_NUMBER, LATEST, AT_SEQUENCE_NUMBER, TRIM_HORIZON"),
-        FIELD("SequenceNumber", SHAPE_STRING, .min = 21, .max = 40)),
-    .run = get_shard_iterator,
-};
 
 /* ---- GetRecords ---- */
 
@@ -360,9 +335,39 @@ static int get_records(struct call *call, struct error *err) {
     return OK;
 }
 
-const struct operation get_records_operation = {
-    .name = "GetRecords",
-    .fields = FIELDS(FIELD("ShardIterator", SHAPE_STRING, .required = true, .min = 1, .max = 2048),
-                     FIELD("Limit", SHAPE_INTEGER, .min = 1, .max = RECORD_LIMIT)),
-    .run = get_records,
+/* ---- The operations ---- */
+
+const struct operation stream_operations[] = {
+    {
+        .name = "ListStreams",
+        .fields = FIELDS(FIELD("TableName", SHAPE_TABLE),
+                         FIELD("Limit", SHAPE_INTEGER, .min = 1, .max = LIST_LIMIT),
+                         FIELD("ExclusiveStartStreamArn", SHAPE_STRING, .min = 37, .max = 1024)),
+        .run = list_streams,
+    },
+    {
+        .name = "DescribeStream",
+        .fields =
+            FIELDS(STREAM_ARN_FIELD, FIELD("Limit", SHAPE_INTEGER, .min = 1, .max = LIST_LIMIT),
+                   FIELD("ExclusiveStartShardId", SHAPE_STRING, .min = 28, .max = 65)),
+        .run = describe_stream,
+    },
+    {
+        .name = "GetShardIterator",
+        .fields = FIELDS(
+            STREAM_ARN_FIELD,
+            FIELD("ShardId", SHAPE_STRING, .required = true, .min = 28, .max = 65),
+            FIELD("ShardIteratorType", SHAPE_STRING, .required = true,
+                  .choices = "AFTER_SEQUENCE_NUMBER, LATEST, AT_SEQUENCE_NUMBER, TRIM_HORIZON"),
+            FIELD("SequenceNumber", SHAPE_STRING, .min = 21, .max = 40)),
+        .run = get_shard_iterator,
+    },
+    {
+        .name = "GetRecords",
+        .fields =
+            FIELDS(FIELD("ShardIterator", SHAPE_STRING, .required = true, .min = 1, .max = 2048),
+                   FIELD("Limit", SHAPE_INTEGER, .min = 1, .max = RECORD_LIMIT)),
+        .run = get_records,
+    },
+    {0},
 };

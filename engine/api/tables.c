@@ -55,31 +55,12 @@ static int create_table(struct call *call, struct error *err) {
     return reply_description(call, "TableDescription", table, TABLE_CREATING, err);
 }
 
-const struct operation create_table_operation = {
-    .name = "CreateTable",
-    .fields =
-        FIELDS(OWN_TABLE_NAME_FIELD, ATTRIBUTES_FIELD(true), TABLE_OPTION_FIELDS, KEY_SCHEMA_FIELD,
-               FIELD("LocalSecondaryIndexes", SHAPE_LIST,
-                     .of = EACH(SHAPE_STRUCTURE, .of = local_index_fields)),
-               FIELD("GlobalSecondaryIndexes", SHAPE_LIST,
-                     .of = EACH(SHAPE_STRUCTURE, .of = global_index_fields)),
-               FIELD("Tags", SHAPE_LIST, .of = &tag_shape)),
-    .run = create_table,
-    .changes_table = true,
-};
-
 static int describe_table(struct call *call, struct error *err) {
     AUTO_TABLE *table = NULL;
     TRY(require_name(call->request, err));
     TRY(call_named_table(call, &table, err));
     return reply_description(call, "Table", table, TABLE_ACTIVE, err);
 }
-
-const struct operation describe_table_operation = {
-    .name = "DescribeTable",
-    .fields = FIELDS(OWN_TABLE_NAME_FIELD),
-    .run = describe_table,
-};
 
 /* A drop records the removal of each item, which DynamoDB's stream does not. So the stream that the
  * API shows ends first, and is put back if the drop fails. */
@@ -116,13 +97,6 @@ static int delete_table(struct call *call, struct error *err) {
     return drop_after_stream(call, table, settings, err);
 }
 
-const struct operation delete_table_operation = {
-    .name = "DeleteTable",
-    .fields = FIELDS(OWN_TABLE_NAME_FIELD),
-    .run = delete_table,
-    .changes_table = true,
-};
-
 /* A directory that has no definition yet is no table here. A service has none such. */
 static bool is_hidden(struct call *call, struct slice name) {
     AUTO_TABLE *table = NULL;
@@ -152,9 +126,35 @@ static int list_tables(struct call *call, struct error *err) {
     return OK;
 }
 
-const struct operation list_tables_operation = {
-    .name = "ListTables",
-    .fields = FIELDS(FIELD("Limit", SHAPE_INTEGER, .min = 1, .max = LIST_LIMIT),
-                     FIELD("ExclusiveStartTableName", SHAPE_NAME)),
-    .run = list_tables,
+const struct operation table_operations[] = {
+    {
+        .name = "CreateTable",
+        .fields = FIELDS(OWN_TABLE_NAME_FIELD, ATTRIBUTES_FIELD(true), TABLE_OPTION_FIELDS,
+                         KEY_SCHEMA_FIELD,
+                         FIELD("LocalSecondaryIndexes", SHAPE_LIST,
+                               .of = EACH(SHAPE_STRUCTURE, .of = local_index_fields)),
+                         FIELD("GlobalSecondaryIndexes", SHAPE_LIST,
+                               .of = EACH(SHAPE_STRUCTURE, .of = global_index_fields)),
+                         FIELD("Tags", SHAPE_LIST, .of = &tag_shape)),
+        .run = create_table,
+        .changes_table = true,
+    },
+    {
+        .name = "DescribeTable",
+        .fields = FIELDS(OWN_TABLE_NAME_FIELD),
+        .run = describe_table,
+    },
+    {
+        .name = "DeleteTable",
+        .fields = FIELDS(OWN_TABLE_NAME_FIELD),
+        .run = delete_table,
+        .changes_table = true,
+    },
+    {
+        .name = "ListTables",
+        .fields = FIELDS(FIELD("Limit", SHAPE_INTEGER, .min = 1, .max = LIST_LIMIT),
+                         FIELD("ExclusiveStartTableName", SHAPE_NAME)),
+        .run = list_tables,
+    },
+    {0},
 };

@@ -81,13 +81,6 @@ static int tag_resource(struct call *call, struct error *err) {
     return settings_save(call, table, settings, NULL, err);
 }
 
-const struct operation tag_resource_operation = {
-    .name = "TagResource",
-    .fields = FIELDS(RESOURCE_FIELD, FIELD("Tags", SHAPE_LIST, .required = true, .of = &tag_shape)),
-    .run = tag_resource,
-    .changes_table = true,
-};
-
 static int untag_resource(struct call *call, struct error *err) {
     AUTO_TABLE *table = NULL;
     AUTO_JSON *settings = NULL;
@@ -101,15 +94,6 @@ static int untag_resource(struct call *call, struct error *err) {
     }
     return settings_save(call, table, settings, NULL, err);
 }
-
-const struct operation untag_resource_operation = {
-    .name = "UntagResource",
-    .fields =
-        FIELDS(RESOURCE_FIELD, FIELD("TagKeys", SHAPE_LIST, .required = true,
-                                     .of = EACH(SHAPE_STRING, .min = 1, .max = TAG_KEY_LIMIT))),
-    .run = untag_resource,
-    .changes_table = true,
-};
 
 static int list_tags_of_resource(struct call *call, struct error *err) {
     AUTO_TABLE *table = NULL;
@@ -126,8 +110,26 @@ static int list_tags_of_resource(struct call *call, struct error *err) {
     return OK;
 }
 
-const struct operation list_tags_of_resource_operation = {
-    .name = "ListTagsOfResource",
-    .fields = FIELDS(RESOURCE_FIELD, FIELD("NextToken", SHAPE_STRING)),
-    .run = list_tags_of_resource,
+const struct operation tag_operations[] = {
+    {
+        .name = "TagResource",
+        .fields =
+            FIELDS(RESOURCE_FIELD, FIELD("Tags", SHAPE_LIST, .required = true, .of = &tag_shape)),
+        .run = tag_resource,
+        .changes_table = true,
+    },
+    {
+        .name = "UntagResource",
+        .fields =
+            FIELDS(RESOURCE_FIELD, FIELD("TagKeys", SHAPE_LIST, .required = true,
+                                         .of = EACH(SHAPE_STRING, .min = 1, .max = TAG_KEY_LIMIT))),
+        .run = untag_resource,
+        .changes_table = true,
+    },
+    {
+        .name = "ListTagsOfResource",
+        .fields = FIELDS(RESOURCE_FIELD, FIELD("NextToken", SHAPE_STRING)),
+        .run = list_tags_of_resource,
+    },
+    {0},
 };

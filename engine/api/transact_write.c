@@ -146,13 +146,16 @@ static const struct shape entry_shape = {
                               FIELD("UpdateExpression", SHAPE_STRING, .required = true))),
 };
 
-const struct operation transact_write_items_operation = {
-    .name = "TransactWriteItems",
-    .fields =
-        FIELDS(FIELD("TransactItems", SHAPE_LIST, .required = true, .min = 1,
-                     .max = TRANSACTION_ACTION_LIMIT, .of = &entry_shape),
-               CONSUMED_FIELD, METRICS_FIELD,
-               FIELD("ClientRequestToken", SHAPE_STRING, .min = 1, .max = TOKEN_LENGTH_LIMIT)),
-    .run = transact_write_items,
-    .item_depth = 4, /* the request, TransactItems, an entry, Put */
+const struct operation transact_write_operations[] = {
+    {
+        .name = "TransactWriteItems",
+        .fields =
+            FIELDS(FIELD("TransactItems", SHAPE_LIST, .required = true, .min = 1,
+                         .max = TRANSACTION_ACTION_LIMIT, .of = &entry_shape),
+                   CONSUMED_FIELD, METRICS_FIELD,
+                   FIELD("ClientRequestToken", SHAPE_STRING, .min = 1, .max = TOKEN_LENGTH_LIMIT)),
+        .run = transact_write_items,
+        .item_depth = 4, /* the request, TransactItems, an entry, Put */
+    },
+    {0},
 };

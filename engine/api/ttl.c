@@ -25,16 +25,6 @@ static int update_time_to_live(struct call *call, struct error *err) {
     return OK;
 }
 
-const struct operation update_time_to_live_operation = {
-    .name = "UpdateTimeToLive",
-    .fields = FIELDS(TABLE_NAME_FIELD,
-                     FIELD("TimeToLiveSpecification", SHAPE_STRUCTURE, .required = true,
-                           .of = FIELDS(FIELD("Enabled", SHAPE_BOOLEAN, .required = true),
-                                        ATTRIBUTE_NAME_FIELD))),
-    .run = update_time_to_live,
-    .changes_table = true,
-};
-
 static int describe_time_to_live(struct call *call, struct error *err) {
     AUTO_TABLE *table = NULL;
     TRY(call_named_table(call, &table, err));
@@ -45,8 +35,20 @@ static int describe_time_to_live(struct call *call, struct error *err) {
     return OK;
 }
 
-const struct operation describe_time_to_live_operation = {
-    .name = "DescribeTimeToLive",
-    .fields = FIELDS(TABLE_NAME_FIELD),
-    .run = describe_time_to_live,
+const struct operation ttl_operations[] = {
+    {
+        .name = "UpdateTimeToLive",
+        .fields = FIELDS(TABLE_NAME_FIELD,
+                         FIELD("TimeToLiveSpecification", SHAPE_STRUCTURE, .required = true,
+                               .of = FIELDS(FIELD("Enabled", SHAPE_BOOLEAN, .required = true),
+                                            ATTRIBUTE_NAME_FIELD))),
+        .run = update_time_to_live,
+        .changes_table = true,
+    },
+    {
+        .name = "DescribeTimeToLive",
+        .fields = FIELDS(TABLE_NAME_FIELD),
+        .run = describe_time_to_live,
+    },
+    {0},
 };

@@ -261,11 +261,15 @@ static const struct shape index_update_shape = {
                  FIELD("Delete", SHAPE_STRUCTURE, .of = FIELDS(INDEX_NAME_FIELD))),
 };
 
-const struct operation update_table_operation = {
-    .name = "UpdateTable",
-    .fields = FIELDS(TABLE_NAME_FIELD, ATTRIBUTES_FIELD(false), TABLE_OPTION_FIELDS,
-                     FIELD("GlobalSecondaryIndexUpdates", SHAPE_LIST, .of = &index_update_shape),
-                     FIELD("ReplicaUpdates", SHAPE_LIST)),
-    .run = update_table,
-    .changes_table = true,
+const struct operation update_table_operations[] = {
+    {
+        .name = "UpdateTable",
+        .fields =
+            FIELDS(TABLE_NAME_FIELD, ATTRIBUTES_FIELD(false), TABLE_OPTION_FIELDS,
+                   FIELD("GlobalSecondaryIndexUpdates", SHAPE_LIST, .of = &index_update_shape),
+                   FIELD("ReplicaUpdates", SHAPE_LIST)),
+        .run = update_table,
+        .changes_table = true,
+    },
+    {0},
 };

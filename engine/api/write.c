@@ -87,22 +87,23 @@ static int delete_item(struct call *call, struct error *err) {
     return write_one(call, ACTION_DELETE, err);
 }
 
-const struct operation put_item_operation = {
-    .name = "PutItem",
-    .fields = FIELDS(TABLE_NAME_FIELD, CONSUMED_FIELD, ITEM_FIELD, WRITE_FIELDS),
-    .run = put_item,
-};
-
-const struct operation update_item_operation = {
-    .name = "UpdateItem",
-    .fields = FIELDS(TABLE_NAME_FIELD, CONSUMED_FIELD, KEY_FIELD, WRITE_FIELDS,
-                     FIELD("UpdateExpression", SHAPE_STRING),
-                     FIELD("AttributeUpdates", SHAPE_MAP, .of = &legacy_update)),
-    .run = update_item,
-};
-
-const struct operation delete_item_operation = {
-    .name = "DeleteItem",
-    .fields = FIELDS(TABLE_NAME_FIELD, CONSUMED_FIELD, KEY_FIELD, WRITE_FIELDS),
-    .run = delete_item,
+const struct operation write_operations[] = {
+    {
+        .name = "PutItem",
+        .fields = FIELDS(TABLE_NAME_FIELD, CONSUMED_FIELD, ITEM_FIELD, WRITE_FIELDS),
+        .run = put_item,
+    },
+    {
+        .name = "UpdateItem",
+        .fields = FIELDS(TABLE_NAME_FIELD, CONSUMED_FIELD, KEY_FIELD, WRITE_FIELDS,
+                         FIELD("UpdateExpression", SHAPE_STRING),
+                         FIELD("AttributeUpdates", SHAPE_MAP, .of = &legacy_update)),
+        .run = update_item,
+    },
+    {
+        .name = "DeleteItem",
+        .fields = FIELDS(TABLE_NAME_FIELD, CONSUMED_FIELD, KEY_FIELD, WRITE_FIELDS),
+        .run = delete_item,
+    },
+    {0},
 };
