@@ -11,8 +11,9 @@ struct api_options {
     bool enforce_capacity; /* for tables made through the API */
 };
 
+/* Borrows `db` until api_free. */
 int api_new(struct db *db, const struct api_options *options, struct api **api, struct error *err);
-void api_free(struct api *api);
+void api_free(struct api *api); /* accepts NULL; no call may be under way */
 
 /* The operations' names, by position; NULL past the last. */
 const char *api_operation_name(size_t position);

@@ -10,6 +10,7 @@ struct arn {
     struct slice rest; /* what follows the table's name: "", "/index/NAME" or "/stream/LABEL" */
 };
 
+/* `arn` points into `text`. False if that is no ARN of a table or of a part of one. */
 bool arn_parse(struct slice text, struct arn *arn);
 /* The name in a table's ARN; any other text as it is. */
 struct slice arn_table_name(struct slice text);

@@ -6,8 +6,7 @@
 #include "engine/table/json.h"
 #include "engine/value/token.h"
 
-/* A folded item is {"": TEXT}. So that no other looks so, one that has such a name is folded too.
- */
+/* A folded item is {"": TEXT}. So that no other looks so, one with such a name is folded too. */
 #define FOLDED ""
 enum { LONG_ITEM_VALUES = 2000 };
 

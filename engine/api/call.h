@@ -2,6 +2,7 @@
 #pragma once
 
 #include "engine/api/api.h"
+#include "engine/api/reply.h"
 #include "engine/api/shape.h"
 
 #define INVALID_PARAMETER "One or more parameter values were invalid: "
@@ -37,28 +38,15 @@ int call_compute(const struct call *call, int (*work)(void *context, struct erro
 /* typed_read_item for a key in the request. May wait. */
 int call_read_key(const struct call *call, json_t *json, struct buf *storage, struct value *key,
                   struct error *err);
-/* The same for the member "Item" of `parent`. */
+/* The same for the member "Item" of `parent`. May wait. */
 int call_read_item(const struct call *call, const json_t *parent, struct buf *storage,
                    struct value *item, struct error *err);
 
-/* Describes the defined table with that name or ARN. DynamoDB's operations on items leave the name
- * out of ERR_NOT_FOUND; those on tables, which use call_named_table, give it. */
+/* Describes the defined table with that name or ARN. Release `*table` also on failure. DynamoDB's
+ * operations on items leave the name out of ERR_NOT_FOUND; those on tables, which use
+ * call_named_table for the request's TableName, give it. May wait. */
 int call_table(struct call *call, struct slice name, struct table **table, struct error *err);
 int call_named_table(struct call *call, struct table **table, struct error *err);
-/* Appends the names above `after`, in order, as the body of a list. */
+/* Appends the names above `after`, in order, as the body of a list. May wait. */
 int call_table_names(struct call *call, bool dropped, struct slice after, struct buf *names,
                      struct error *err);
-
-/* ---- Writing JSON. Each puts a comma first unless it follows an opening bracket. ---- */
-
-void reply_next(struct buf *out);
-void reply_member(struct buf *out, const char *name);
-/* A member whose name a client chose. */
-void reply_key(struct buf *out, struct slice name);
-void reply_item(struct buf *out, const char *name, struct value item);
-void reply_count(struct buf *out, const char *name, uint64_t count);
-/* Takes the reference to `json`. NULL, for want of memory, fails `out`. */
-void reply_json(struct buf *out, const char *name, json_t *json);
-
-/* Appends compact JSON; fails `out` if `json` is NULL. */
-void json_add_text(struct buf *out, const json_t *json);

@@ -14,6 +14,7 @@ struct bill {
     struct buf lines;
 };
 
+/* Borrows `table` until bill_free. */
 void bill_add(struct bill *bill, const struct table *table, const struct units *units);
 void bill_free(struct bill *bill);
 #define AUTO_BILL CLEANUP(bill_free) struct bill

@@ -105,3 +105,9 @@ json_t *time_json(int64_t time) {
     int64_t milliseconds = time / MILLISECONDS;
     return json_real((double)milliseconds / 1000);
 }
+
+json_t *json_member_made(json_t *object, const char *name) {
+    if (!json_object_get(object, name))
+        (void)json_object_set_new(object, name, json_object());
+    return json_object_get(object, name);
+}

@@ -13,6 +13,7 @@
 
 /* A new reference, NULL without memory. `region` may be empty. */
 json_t *settings_new(struct slice region);
+/* Release `*settings` also on failure. */
 int settings_load(const struct table *table, json_t **settings, struct error *err);
 /* Stores `settings`, and `definition` unless it is NULL. May wait. */
 int settings_save(struct call *call, const struct table *table, const json_t *settings,
@@ -49,3 +50,6 @@ int settings_set_streams(json_t *settings, const struct streams *streams, struct
 
 /* Seconds since the epoch, as the protocol writes a time. NULL without memory. */
 json_t *time_json(int64_t time);
+/* The member, borrowed, after adding it as an empty object if it was absent. NULL without memory,
+ * or if `object` is NULL. */
+json_t *json_member_made(json_t *object, const char *name);

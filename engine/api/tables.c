@@ -2,6 +2,7 @@
 #include "engine/api/arn.h"
 #include "engine/api/description.h"
 #include "engine/api/operations.h"
+#include "engine/api/options.h"
 #include "engine/api/tags.h"
 #include "engine/db/stream.h"
 
@@ -26,7 +27,7 @@ static int first_settings(const struct call *call, enum stream_view view, struct
     if (view != STREAM_OFF)
         streams_open(&streams, view, 0);
     TRY(settings_set_streams(settings, &streams, err));
-    TRY(description_set_options(settings, call->request, true, err));
+    TRY(options_keep(settings, call->request, true, err));
     TRY(tags_add(settings, call->request, err));
     json_add_text(text, settings);
     return buf_status(text, err);

@@ -3,7 +3,6 @@
 #include "engine/api/tokens.h"
 #include "engine/api/transaction.h"
 #include "engine/api/writing.h"
-#include "engine/db/backend.h"
 
 enum { TOKEN_LENGTH_LIMIT = 36, READ_UNIT_SIZE = 4096 };
 

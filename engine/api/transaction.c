@@ -2,6 +2,8 @@
 
 #include "engine/db/write.h"
 
+enum { TRANSACTION_SIZE_LIMIT = 4 * 1024 * 1024 };
+
 int cancel_transaction(struct call *call, const struct reason *reasons, size_t count,
                        struct error *err) {
     struct buf *out = &call->detail;
@@ -44,7 +46,7 @@ bool fault_cancels(const struct definition *definition, struct value item, enum 
 }
 
 int check_transaction_size(size_t size, struct error *err) {
-    if (size > (size_t)4 * 1024 * 1024)
+    if (size > TRANSACTION_SIZE_LIMIT)
         return FAIL(err, ERR_VALIDATION, "Transaction request cannot be larger than 4 MB");
     return OK;
 }

@@ -13,8 +13,7 @@ struct reason {
 int cancel_transaction(struct call *call, const struct reason *reasons, size_t count,
                        struct error *err);
 /* Whether `fault`, found in the keys of `item`, cancels a transaction. DynamoDB refuses the whole
- * request instead for what is wrong in any table: a key that is empty, an item that is too large.
- */
+ * request instead for what is wrong in any table: an empty key, an item that is too large. */
 bool fault_cancels(const struct definition *definition, struct value item, enum status fault);
 /* Refuses a transaction whose items come to `size` bytes, if that is too many. */
 int check_transaction_size(size_t size, struct error *err);

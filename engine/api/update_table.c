@@ -4,6 +4,7 @@
  * it is, so that the result passes the same checks as a new table. */
 #include "engine/api/description.h"
 #include "engine/api/operations.h"
+#include "engine/api/options.h"
 #include "engine/db/stream.h"
 
 #define RATES "ProvisionedThroughput"
@@ -208,7 +209,7 @@ static int apply_update(struct call *call, const struct table *table, bool repla
     AUTO_DEFINITION *planned = NULL;
     struct definition definition = *table->definition;
     TRY(settings_load(table, &settings, err));
-    TRY(description_set_options(settings, call->request, false, err));
+    TRY(options_keep(settings, call->request, false, err));
     if (replans) {
         TRY(plan_definition(table->definition, call->request, &planned, err));
         if (definition.throughput.read <= 0 && definition.throughput.write <= 0)

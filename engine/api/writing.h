@@ -18,7 +18,8 @@ struct writing {
 };
 
 /* Makes `action`, whose kind is set, from `request` and the table called `table_name`. `kinds` is
- * as for expressions_read. Neither the key nor the item has been checked against the table. */
+ * as for expressions_read. Neither the key nor the item has been checked against the table.
+ * Call writing_free also on failure. May wait. */
 int writing_read(struct call *call, json_t *request, struct slice table_name, unsigned kinds,
                  struct writing *writing, struct action *action, struct error *err);
 void writing_free(struct writing *writing, struct action *action);
@@ -30,7 +31,7 @@ int action_check_subject(const struct action *action, struct error *err);
 struct value item_on_failure(const json_t *request, const struct action *action);
 
 /* These add ItemCollectionMetrics, if the request asks for it, for the tables that have a local
- * index: of one action, or by table. */
+ * index: of one action, or by table. May wait. */
 void reply_metrics(struct call *call, const struct action *action);
 void reply_metrics_by_table(struct call *call, const struct action *actions, size_t count);
 /* Adds ConsumedCapacity by table; `twin` is as for reply_bill. */
