@@ -1,7 +1,8 @@
-/* The service's tables, as this mount knows them. */
+#include "engine/remote/catalog.h"
+
 #include <stdio.h>
 
-#include "engine/remote/state.h"
+#include "engine/remote/operations.h"
 
 /* It takes a request of its own, and seldom changes. */
 #define TTL_LIFETIME (60 * SECONDS)

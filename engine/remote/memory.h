@@ -1,7 +1,6 @@
 /* What this mount remembers of items: each one's stamp, which the service does not keep, and for a
  * short while its content, so that stat after a listing costs no request. Both are bounded, and
- * the oldest go first. Nothing here waits or fails: without memory, an item is just not remembered.
- */
+ * the oldest go first. Nothing here waits or fails: without memory, an item is not remembered. */
 #pragma once
 
 #include "engine/db/db.h"

@@ -1,4 +1,5 @@
-#include "engine/remote/state.h"
+#include "engine/remote/catalog.h"
+#include "engine/remote/operations.h"
 
 enum { NOTES_LIMIT = 256 << 20 };
 

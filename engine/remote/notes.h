@@ -1,4 +1,5 @@
-/* The mount's notes, which a service has no place for. They last as long as the mount. */
+/* The mount's notes, which a service has no place for. They last as long as the mount. Nothing
+ * here waits. */
 #pragma once
 
 #include "engine/db/write.h"
@@ -16,13 +17,6 @@ struct remote;
 
 /* Whether notes_apply could succeed now. */
 int notes_check(struct remote *remote, const struct write *write, struct error *err);
-/* Makes all of the changes to notes in `write`, or none. With `owner`, they are all that table's.
- */
+/* Makes all the changes to notes in `write`, or none. With `owner`, they are all that table's. */
 int notes_apply(struct remote *remote, const struct write *write, const struct table *owner,
                 struct error *err);
-
-int remote_note(struct db *db, const struct table *table, struct slice key, struct buf *value,
-                struct error *err);
-int remote_notes(struct db *db, const struct table *table, struct slice prefix, struct slice after,
-                 bool (*visit)(void *context, struct slice key, struct slice value), void *context,
-                 struct error *err);

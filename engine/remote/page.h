@@ -31,6 +31,7 @@ struct page_cache {
     size_t count, bytes;
 };
 
+/* Takes a reference of its own, and drops the oldest pages if the cache is full. */
 void page_cache_add(struct page_cache *cache, struct page *page);
 void page_cache_free(struct page_cache *cache);
 

@@ -1,5 +1,4 @@
-/* A profile in the AWS files: ~/.aws/credentials and ~/.aws/config, or where the environment says.
- */
+/* A profile in the AWS files: ~/.aws/credentials and config, or where the environment says. */
 #pragma once
 
 #include "index/base/bytes.h"

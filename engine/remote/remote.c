@@ -1,8 +1,7 @@
 #include "engine/remote/remote.h"
 
-#include "engine/remote/state.h"
-
-enum { DEFAULT_SCAN_BUDGET = 100000 };
+#include "engine/remote/catalog.h"
+#include "engine/remote/operations.h"
 
 static int remote_close(struct db *db, struct error *err) {
     (void)err;
@@ -77,7 +76,7 @@ int remote_open(const struct remote_options *options, struct db **db, struct err
         .db.operations = &operations,
         .db.traits = {options->read_only, .shared = true, .cache_time = options->cache_time},
         .allow_delete = options->allow_delete,
-        .scan_budget = options->scan_budget ? options->scan_budget : DEFAULT_SCAN_BUDGET,
+        .scan_budget = options->scan_budget,
         .measure = options->measure,
         .memory.lifetime = options->cache_time,
     };

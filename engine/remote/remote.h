@@ -8,7 +8,7 @@ struct remote_options {
     bool read_only;
     bool allow_delete; /* of items and tables */
     int64_t cache_time;
-    uint64_t scan_budget; /* items that a listing of a table may scan; 0 for the default */
+    uint64_t scan_budget; /* items that a listing of a table may scan */
     change_measure *measure;
 };
 

@@ -1,7 +1,8 @@
 /* Writing requests about items, and reading what their replies have in common. */
 #pragma once
 
-#include "engine/remote/state.h"
+#include "engine/remote/catalog.h"
+#include "engine/remote/operations.h"
 
 /* Opens an object with its TableName. Each of the next calls adds a member to the open object. */
 void request_open(struct buf *out, const struct table *table);
@@ -18,7 +19,7 @@ void expression_add(struct buf *expression, struct placeholder_writer *placehold
                     const char *format, struct slice name, struct value value);
 
 /* service_call, then adds what it consumed to the tables that the reply names and, if it is not
- * NULL, to `units`. Throttling is counted against `entry`. */
+ * NULL, to `units`. Throttling is counted against `entry`. May wait. */
 int request_send(struct remote *remote, struct remote_table *entry, struct call *call,
                  struct units *units, struct error *err);
 

@@ -1,5 +1,5 @@
 /* Making, changing and dropping the service's tables. */
-#include "engine/remote/request.h"
+#include "engine/remote/step.h"
 
 #define SETTLE_PATIENCE (120 * SECONDS)
 

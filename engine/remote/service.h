@@ -35,7 +35,7 @@ void call_free(struct call *call);
 
 /* A write that may or may not have been applied is ERR_IO, and its hint says so. May wait. */
 int service_call(struct service *service, struct call *call, struct error *err);
-/* The same, making the request of `request`, which it releases and which may be NULL. */
+/* The same, making the request of `request`, which it releases and which may be NULL. May wait. */
 int service_call_json(struct service *service, struct call *call, json_t *request,
                       struct error *err);
 /* The status for the Code of a transaction's cancellation reason. */

@@ -24,10 +24,16 @@ struct step {
     struct held_row old, new; /* `old` is the best guess until a reply says */
 };
 
+/* ERR_FORBIDDEN unless the mount allows it; `what` is such as "an item". */
+int remote_check_delete(const struct remote *remote, const char *what, struct error *err);
+/* The checks that need no request. */
+int remote_check_action(const struct remote *remote, const struct action *action,
+                        const struct definition *definition, struct error *err);
+
 void step_free(struct step *step);
 /* Finds the table and makes the checks that need no request. Never waits. */
 int step_start(struct remote *remote, struct step *step, struct error *err);
-/* Works out the request, first reading the item if a version must be checked. */
+/* Works out the request, first reading the item if a version must be checked. May wait. */
 int step_plan(struct remote *remote, struct step *step, bool in_transaction, struct error *err);
 bool step_is_versioned(const struct step *step);
 /* Appends the request as an open object. */

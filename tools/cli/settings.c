@@ -235,6 +235,7 @@ static int read_remote(const struct reading *reading) {
         .read_only = values[READ_ONLY],
         .allow_delete = values[ALLOW_DELETE],
         .cache_time = SECONDS,
+        .scan_budget = 100000,
         .measure = stream_line_size,
     };
     if (values[SCAN_BUDGET])
