@@ -38,10 +38,6 @@ int report_usage(const struct arguments *arguments, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
 int report_error(const struct error *err);
 
-/* Fills `err` for a system call on `path` that has just failed with `errnum`. If `path` is in a
- * mount that recorded why it refused this process, that is the message. Returns the status. */
-int explain_failure(const char *path, int errnum, struct error *err);
-
 extern const struct command mount_command, unmount_command, serve_command;
 extern const struct command check_command, name_command, why_command;
 extern const struct command import_command, export_command, rewind_command, show_command;

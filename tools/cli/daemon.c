@@ -178,8 +178,7 @@ static int serve(void *context, struct error *err) {
 
     listener_stop(daemon->listener);
     mount_stop(daemon->mount);
-    if (daemon->api)
-        api_free(daemon->api);
+    api_free(daemon->api);
     struct error later;
     int closed = db_close(daemon->db, status ? &later : err);
     watch_stop(&daemon->signals);

@@ -8,6 +8,7 @@ tools_sources += files(
   'mount.c',
   'mounts.c',
   'name.c',
+  'refusals.c',
   'report.c',
   'settings.c',
   'suggest.c',

@@ -6,6 +6,7 @@
 #include "index/base/task.h"
 #include "tools/cli/command.h"
 #include "tools/cli/mounts.h"
+#include "tools/cli/refusals.h"
 
 #define PATIENCE (60 * SECONDS)
 

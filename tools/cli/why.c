@@ -1,71 +1,10 @@
-/* ddbfs why, and explain_failure: the readers of a mount's .errors. */
-#include <errno.h>
-#include <jansson.h>
-#include <time.h>
-#include <unistd.h>
-
+/* ddbfs why */
 #include "index/base/bytes.h"
 #include "tools/cli/arguments.h"
-#include "tools/cli/mounts.h"
+#include "tools/cli/refusals.h"
 #include "tools/cli/report.h"
 
-enum { SHOWN_BY_DEFAULT = 3, REFUSALS_KEPT = 1000, JUST_NOW = 5 /* seconds */ };
-
-static int read_refusals(const struct mounted *mount, json_t **refusals, struct error *err) {
-    AUTO_BUF path = {0};
-    buf_printf(&path, "%s/.errors", mount->directory);
-    *refusals = json_array();
-    FILE *file = fopen(buf_text(&path), "re");
-    int failure = file ? 0 : errno;
-    if (file) {
-        for (json_t *one; (one = json_loadf(file, JSON_DISABLE_EOF_CHECK | JSON_ALLOW_NUL, NULL));)
-            json_array_append_new(*refusals, one);
-        failure = ferror(file) ? errno : 0;
-        fclose(file);
-    }
-    if (!failure)
-        return OK;
-    error_set_errno(err, failure, "cannot read %s", buf_text(&path));
-    if (failure == ENOTCONN)
-        error_hint(err, "Its daemon has died. Mounting it again brings it back.");
-    return ERR_IO;
-}
-
-static const char *field(const json_t *refusal, const char *name) {
-    const char *text = json_string_value(json_object_get(refusal, name));
-    return text ? text : "";
-}
-
-static long age_of(const json_t *refusal) {
-    struct tm then = {0};
-    strptime(field(refusal, "time"), "%Y-%m-%dT%H:%M:%S", &then);
-    long age = time(NULL) - timegm(&then);
-    return age > 0 ? age : 0;
-}
-
-static bool refused_us_just_now(const json_t *refusal) {
-    json_int_t pid = json_integer_value(json_object_get(refusal, "pid"));
-    return (pid == getpid() || pid == gettid()) && age_of(refusal) <= JUST_NOW;
-}
-
-int explain_failure(const char *path, int errnum, struct error *err) {
-    char absolute[PATH_MAX];
-    struct mounted mount;
-    json_auto_t *refusals = NULL;
-    bool is_refusal = errnum != ENOENT && errnum != EEXIST; /* those are plain answers */
-    if (is_refusal && !absolute_path(path, absolute, err) && mounted_around(absolute, &mount))
-        (void)read_refusals(&mount, &refusals, err); /* the errno alone will do */
-
-    int status = error_set_errno(err, errnum, "%s", path);
-    if (errnum == ENOTCONN)
-        error_hint(err, "The mount's daemon has died. Mounting it again brings it back.");
-    for (size_t i = json_array_size(refusals); i-- > 0;) {
-        const json_t *refusal = json_array_get(refusals, i);
-        if (refused_us_just_now(refusal))
-            return FAIL(err, status, "%s: %s", path, field(refusal, "message"));
-    }
-    return status;
-}
+enum { SHOWN_BY_DEFAULT = 3, REFUSALS_KEPT = 1000 };
 
 static void print_refusal(const json_t *refusal) {
     static const struct {
@@ -73,7 +12,7 @@ static void print_refusal(const json_t *refusal) {
         const char *name;
     } units[] = {{86400, "day"}, {3600, "hour"}, {60, "minute"}, {1, "second"}};
 
-    long age = age_of(refusal);
+    long age = refusal_age(refusal);
     size_t unit = 0;
     while (unit < COUNT_OF(units) && age < units[unit].seconds)
         unit++;
@@ -83,9 +22,9 @@ static void print_refusal(const json_t *refusal) {
         long count = age / units[unit].seconds;
         printf("%ld %s%s ago, ", count, units[unit].name, count == 1 ? "" : "s");
     }
-    print_plain(stdout, field(refusal, "path"));
+    print_plain(stdout, refusal_field(refusal, "path"));
     printf(" was refused:\n  ");
-    print_plain(stdout, field(refusal, "message"));
+    print_plain(stdout, refusal_field(refusal, "message"));
     printf("\n");
 }
 
@@ -109,7 +48,7 @@ static int run_why(const struct arguments *arguments) {
 
     struct mounted mount;
     json_auto_t *refusals = NULL;
-    if (choose_mount(operand(arguments, 0), &mount, &err) || read_refusals(&mount, &refusals, &err))
+    if (choose_mount(operand(arguments, 0), &mount, &err) || refusals_read(&mount, &refusals, &err))
         return report_error(&err);
     size_t count = json_array_size(refusals);
     if (!count)

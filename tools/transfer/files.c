@@ -4,7 +4,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-#include "tools/cli/command.h"
+#include "tools/cli/refusals.h"
 
 enum { READ_SIZE = 512 * 1024 };
 
@@ -78,39 +78,4 @@ int file_each_line(const char *path, line_visitor *visit, void *context, struct 
         text.size = rest.size;
     }
     return text.size ? FAIL(err, ERR_IO, "%s ends in the middle of a line", path) : OK;
-}
-
-static int fail_spool(struct error *err) {
-    return error_set_errno(err, errno, "cannot use a temporary file in " P_tmpdir);
-}
-
-int spool_add(struct spool *spool, struct slice record, struct error *err) {
-    if (!spool->file)
-        spool->file = tmpfile();
-    if (!spool->file || !fwrite(&record.size, sizeof record.size, 1, spool->file) ||
-        (record.size && !fwrite(record.data, record.size, 1, spool->file)))
-        return fail_spool(err);
-    return OK;
-}
-
-int spool_rewind(struct spool *spool, struct error *err) {
-    return spool->file && fseek(spool->file, 0, SEEK_SET) < 0 ? fail_spool(err) : OK;
-}
-
-int spool_take(struct spool *spool, struct slice *record, struct error *err) {
-    size_t size;
-    if (!fread(&size, sizeof size, 1, spool->file))
-        return fail_spool(err);
-    if (!buf_reserve(&spool->record, size))
-        return FAIL_NO_MEMORY(err);
-    if (size && !fread(spool->record.data, size, 1, spool->file))
-        return fail_spool(err);
-    *record = (struct slice){spool->record.data, size};
-    return OK;
-}
-
-void spool_free(struct spool *spool) {
-    if (spool->file)
-        fclose(spool->file);
-    buf_free(&spool->record);
 }

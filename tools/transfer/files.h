@@ -1,8 +1,6 @@
 /* Whole files and files of lines, in a mount. Errors give the mount's own reason for a refusal. */
 #pragma once
 
-#include <stdio.h>
-
 #include "index/base/bytes.h"
 
 /* Replaces the contents of `path` with "directory/name", and returns that. */
@@ -20,16 +18,3 @@ typedef int line_visitor(void *context, struct slice line, struct error *err);
 
 /* Shows each line, without its newline. */
 int file_each_line(const char *path, line_visitor *visit, void *context, struct error *err);
-
-/* Values put aside on disk, to be read back in the same order. All zero is empty. */
-struct spool {
-    FILE *file;
-    struct buf record;
-};
-
-int spool_add(struct spool *spool, struct slice record, struct error *err);
-/* Ends the adding, or starts the reading again. */
-int spool_rewind(struct spool *spool, struct error *err);
-/* The next record, which must exist. Borrowed until the next call. */
-int spool_take(struct spool *spool, struct slice *record, struct error *err);
-void spool_free(struct spool *spool);

@@ -5,6 +5,7 @@
 #include "tools/transfer/files.h"
 #include "tools/transfer/location.h"
 #include "tools/transfer/moment.h"
+#include "tools/transfer/spool.h"
 
 struct history {
     /* Settings. */

@@ -30,8 +30,7 @@ int import_use_table(struct import *import, struct slice name, const struct defi
 
 int import_csv(struct import *import, struct error *err);
 int import_json(struct import *import, struct error *err);
-/* One table of a NoSQL Workbench model. `context` is a `struct import`, as for an element_visitor.
- */
+/* One table of a NoSQL Workbench model: an element_visitor whose context is a `struct import`. */
 int import_model_table(void *context, struct error *err);
 
 /* ---- import_item.c. These load into the open table. ---- */

@@ -8,6 +8,7 @@
 #include "engine/value/typed.h"
 #include "index/base/task.h"
 #include "tools/cli/command.h"
+#include "tools/cli/refusals.h"
 #include "tools/transfer/files.h"
 
 /* A little under the most that one FUSE request carries. A service takes far longer over as much,

@@ -1,12 +1,13 @@
 #include "tools/transfer/location.h"
 
 #include <errno.h>
+#include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "fs/path/name.h"
-#include "tools/cli/command.h"
 #include "tools/cli/mounts.h"
+#include "tools/cli/refusals.h"
 #include "tools/transfer/files.h"
 
 #define SNAPSHOTS "/.snapshot/"

@@ -5,6 +5,7 @@
 
 #include "fs/path/name.h"
 #include "tools/cli/command.h"
+#include "tools/cli/refusals.h"
 #include "tools/cli/report.h"
 #include "tools/transfer/history.h"
 #include "tools/transfer/loader.h"

@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #include "fs/path/name.h"
-#include "tools/cli/command.h"
+#include "tools/cli/refusals.h"
 
 #define INDEXES ".index/"
 

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "tools/transfer/scan.h"
+#include "tools/transfer/spool.h"
 
 /* All zero is empty. */
 struct sheet {
