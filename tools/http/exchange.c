@@ -133,9 +133,9 @@ static void run_call(void *context) {
     connection->task = task_current();
     connection->status =
         api_http_status(api_call(listener->api, &request, &connection->response, &err));
+    connection_await_client(connection);
     if (connection->suspended) {
         connection->suspended = false;
-        connection_await_client(connection);
         MHD_resume_connection(connection->http);
         listener_wake(listener);
         task_wake(&listener->drained);
