@@ -22,7 +22,7 @@ def dynalite(dynalite_process):
 
 def mount_through_proxy(daemons, service):
     with Proxy(service.url) as proxy:
-        mount = daemons.mount_endpoint(proxy.url, "--allow-delete", "--cache", "60")
+        mount = daemons.mount_endpoint(proxy.url, "--allow-delete", "--cache", "3600")
         mount.proxy, mount.service = proxy, service
         yield mount
 

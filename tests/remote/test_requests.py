@@ -89,7 +89,7 @@ def films(daemons, peer):
         "by_genre": {"hash": "genre", "project": ["rank"]}})
     load(peer, "films", [{"year": 2013, "title": f"{n:03}", "rank": n, "genre": "noir",
                           "plot": "x" * 400} for n in range(432)])
-    fresh = daemons.mount_endpoint(peer.proxy.url, "--cache", "60")
+    fresh = daemons.mount_endpoint(peer.proxy.url, "--cache", "3600")
     fresh.proxy = peer.proxy
     fresh.proxy.spoil("*", lambda request: time.sleep(0.02) or request.forward())
     return fresh
@@ -125,7 +125,7 @@ def test_a_write_shows_at_once_in_an_index_that_was_just_listed(films):
 
 def test_only_the_definition_asks_for_the_ttl(daemons, own):
     own.table("short", ttl="expires")
-    fresh = daemons.mount_endpoint(own.proxy.url, "--cache", "60")
+    fresh = daemons.mount_endpoint(own.proxy.url, "--cache", "3600")
     with own.proxy.recording() as made:
         fresh.put("short/a.json")
     assert "DescribeTimeToLive" not in operations(made)

@@ -138,10 +138,11 @@ def test_a_gap_in_the_stream_is_not_crossed(mnt):
 
 
 def test_trimmed_records_bar_only_what_needs_them(daemons):
-    mnt = daemons.mount("--retention", "3")
+    mnt = daemons.mount("--retention", "1")
     fill(mnt)
     before = mnt.items("things")
     wait_for(lambda: mnt.status("things")["stream"]["first"] == 4)
+    mnt.remount("--retention", "3600")
     assert "do not reach back" in refusal(mnt, "things", 1)
     assert "do not reach back" in refusal(mnt, "things", "1h")
     moment = now()
