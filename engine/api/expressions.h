@@ -26,7 +26,6 @@ struct expressions {
 int expressions_read(const struct call *call, json_t *request, unsigned kinds,
                      struct expressions *expressions, struct error *err);
 void expressions_free(struct expressions *expressions);
-#define AUTO_EXPRESSIONS CLEANUP(expressions_free) struct expressions
 
 /* `item` itself if `paths` is NULL, and otherwise its part at those paths, built in `storage`. */
 struct value item_projected(struct buf *storage, const struct expr *paths, struct value item);

@@ -78,6 +78,7 @@ static bool read_zone(struct slice text, int *ahead) {
     return !text.size;
 }
 
+/* strptime would take a time that is cut short, such as 10:3, and a zone of +99. */
 bool time_parse(struct slice text, int64_t *time) {
     struct tm date = {.tm_isdst = -1};
     int64_t fraction = 0;

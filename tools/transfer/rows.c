@@ -14,7 +14,8 @@ enum value_type declared_type(const char *text, struct slice *column) {
     return type == VALUE_NULL ? VALUE_NONE : type;
 }
 
-struct slice cell_trim(struct slice cell) {
+/* The cell without the spaces around it. */
+static struct slice cell_trim(struct slice cell) {
     while (slice_starts(cell, SLICE(" ")))
         cell = slice_after(cell, 1);
     while (slice_ends(cell, SLICE(" ")))

@@ -10,8 +10,6 @@ enum { COLUMN_LIMIT = 16384 }; /* that of spreadsheets */
 /* Reads "price:N". VALUE_NONE if `text` does not end in a type that a column can have. */
 enum value_type declared_type(const char *text, struct slice *column);
 
-/* The cell without the spaces around it. */
-struct slice cell_trim(struct slice cell);
 bool row_is_blank(struct slice row);
 bool row_has(struct slice row, struct slice name);
 /* The first cell that is `word` in any case of its ASCII letters; empty if there is none. */
