@@ -53,6 +53,8 @@ int edition_applied(const struct edition *edition, struct redo_place *applied, s
 
 /* ---- Opening ---- */
 
+/* The kernel reads ahead in the map. MDB_NORDAHEAD would spare a get that misses the page cache
+ * most of its reading, but a scan would then wait for every page, and take five times as long. */
 static int map_file(struct datafile *file, const struct folder *folder, size_t map_size) {
     char path[sizeof folder->path + sizeof DATA_FILE];
     (void)snprintf(path, sizeof path, "%s/" DATA_FILE, folder->path);
