@@ -75,6 +75,7 @@ struct db {
     size_t settling; /* tasks inside the observer's `settle` */
     struct waiters settled;
     struct hash_table locks;
+    struct link bookmarks;
 };
 
 /* ---- Tables ---- */

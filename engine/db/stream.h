@@ -2,6 +2,7 @@
 #pragma once
 
 #include "engine/db/db.h"
+#include "index/base/list.h"
 
 enum change_event { CHANGE_INSERT, CHANGE_MODIFY, CHANGE_REMOVE };
 
@@ -42,3 +43,19 @@ enum change_position { AT_SEQ, AT_OFFSET };
 int db_changes(struct db *db, const struct table *table, enum change_position by, uint64_t position,
                bool (*visit)(void *context, const struct change *change), void *context,
                struct error *err);
+
+/* Where someone is reading a stream. Trimming stays behind a bookmark for a few seconds after it
+ * was last moved, so it does not overtake a reader that keeps going. All zero is not placed. */
+struct bookmark {
+    struct link link;
+    uint64_t table, offset;
+    int64_t moved; /* clock_steady() */
+};
+
+/* Places or moves `bookmark`, which must be removed before `db` is closed. Neither call waits. */
+void db_bookmark(struct db *db, const struct table *table, uint64_t offset,
+                 struct bookmark *bookmark);
+
+static inline void bookmark_remove(struct bookmark *bookmark) {
+    list_remove(&bookmark->link);
+}

@@ -43,6 +43,8 @@ struct stream {
     struct stream_span span, staged;
     uint64_t durable; /* the last seq known to be on disk */
     int64_t oldest;   /* no record is older, by clock_wall() */
+    /* While readers hold up a trim: since when, and when it tries again. Otherwise 0. */
+    int64_t held_since, held_until;
 };
 
 /* What a change to a table replaces as a whole. */

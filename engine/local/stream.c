@@ -10,6 +10,10 @@
 
 /* Records outstay their retention by a quarter, or this much, so that they go in bunches. */
 #define LONGEST_GRACE (60 * SECONDS)
+/* A trim waits for a reader that has moved lately, but readers cannot hold it up for ever. */
+#define READER_PAUSE (2 * SECONDS)
+#define LONGEST_HOLD (60 * SECONDS)
+#define HOLD_RETRY (50 * MILLISECONDS)
 
 static int missing(uint64_t seq, struct error *err) {
     return FAIL(err, ERR_CORRUPT, "the store lacks change record %" PRIu64, seq);
@@ -107,13 +111,39 @@ void stream_stage(struct local *local, struct local_table *table,
 
 int64_t trim_due(const struct local *local, const struct local_table *table) {
     const struct stream *stream = table->stream;
-    return stream->span.first > stream->span.last ? NEVER : trim_time(local, stream->oldest);
+    if (stream->span.first > stream->span.last)
+        return NEVER;
+    return stream->held_until ? stream->held_until : trim_time(local, stream->oldest);
 }
 
-/* Moves the start of `span` over the records that it stages for deletion. `*oldest` receives the
- * time of the first that is still to be kept, if it gets that far. */
-static int stage_trim(struct local *local, const struct stream *stream, struct stream_span *span,
-                      int64_t *oldest, struct error *err) {
+/* The offset of the reader that is furthest behind, among those that a trim waits for. */
+static uint64_t last_reader(struct local *local, const struct stream *stream) {
+    uint64_t offset = UINT64_MAX;
+    if (stream->held_since && clock_wall() - stream->held_since > LONGEST_HOLD)
+        return offset;
+    int64_t lately = clock_steady() - READER_PAUSE;
+    LIST_EACH (each, &local->db.bookmarks) {
+        const struct bookmark *bookmark = CONTAINER_OF(each, struct bookmark, link);
+        const struct local_table *table = catalog_by_id(local, bookmark->table);
+        if (table && table->stream == stream && bookmark->moved > lately &&
+            bookmark->offset >= stream->span.start && bookmark->offset < offset)
+            offset = bookmark->offset;
+    }
+    return offset;
+}
+
+struct trim {
+    struct stream_span span;
+    int64_t oldest;
+    bool held, finished;
+};
+
+/* Moves the start of the trim's span over the records that it stages for deletion. Its `oldest`
+ * receives the time of the first that is still to be kept, if it gets that far. */
+static int stage_trim(struct local *local, const struct stream *stream, struct trim *trim,
+                      struct error *err) {
+    struct stream_span *span = &trim->span;
+    uint64_t reader = last_reader(local, stream);
     int64_t horizon = clock_wall() - local->options.retention;
     struct buf *key = &local->commit.key;
     AUTO_WALK walk = walk_part(local->store, NULL, stream->id, PART_RECORDS);
@@ -126,10 +156,12 @@ static int stage_trim(struct local *local, const struct stream *stream, struct s
         struct change record;
         uint64_t length;
         TRY(record_decode(walk.key, walk.value, &record, &length, err));
-        if (record.time > horizon) {
-            *oldest = record.time;
+        trim->finished = record.time > horizon;
+        trim->held = !trim->finished && record.offset + length > reader;
+        if (trim->finished)
+            trim->oldest = record.time;
+        if (trim->finished || trim->held)
             break;
-        }
         key_of_number(key, stream->id, PART_RECORDS, record.seq);
         commit_delete(local, key);
         span->first = record.seq + 1;
@@ -146,14 +178,18 @@ static int stage_trim(struct local *local, const struct stream *stream, struct s
 int trim_slice(struct local *local, struct local_table *table, struct room *room,
                struct error *err) {
     struct stream *stream = table->stream;
-    struct stream_span span = stream->span;
-    int64_t oldest = stream->oldest;
-    TRY(stage_trim(local, stream, &span, &oldest, err));
-    if (span.first != stream->span.first)
-        stream_stage_head(local, stream, &span);
+    struct trim trim = {.span = stream->span, .oldest = stream->oldest};
+    TRY(stage_trim(local, stream, &trim, err));
+    if (trim.span.first != stream->span.first)
+        stream_stage_head(local, stream, &trim.span);
     TRY(commit_apply(local, room, err));
-    stream->span = span;
-    stream->oldest = oldest;
+    stream->span = trim.span;
+    stream->oldest = trim.oldest;
+    stream->held_until = trim.held ? clock_wall() + HOLD_RETRY : 0;
+    if (trim.finished || trim.span.first > trim.span.last)
+        stream->held_since = 0;
+    else if (trim.held && !stream->held_since)
+        stream->held_since = clock_wall();
     return OK;
 }
 

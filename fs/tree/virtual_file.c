@@ -186,6 +186,8 @@ int virtual_file_open(struct call *call, struct place *place, struct node *node,
         return virtual_read_only(err);
     AUTO_THING thing = {0};
     TRY(thing_of_virtual(&thing, place, err));
+    if (!node_is_open(node))
+        node->revision = thing.revision; /* a trim may have come since the lookup */
     struct handle *handle;
     TRY(handle_new(call, node, &virtual_kind, sizeof(struct virtual_handle),
                    thing.attributes.st_ino, &handle, err));

@@ -21,6 +21,7 @@ struct virtual_kind {
     size_t size; /* of its state, if that is more than a struct virtual_file */
     int (*find)(const struct virtual_host *host, const struct path *path, uint64_t *start,
                 struct error *err);
+    void (*open)(struct virtual_file *file);
     /* Appends the next piece to `text`, which is empty: the first piece, unless `begun`. Sets
      * `more` if another follows. After a failure, the next call gives the same piece. */
     int (*fill)(struct virtual_file *file, struct error *err);

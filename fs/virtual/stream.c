@@ -91,6 +91,27 @@ int virtual_extent(const struct virtual_host *host, const struct path *path, uin
     return OK;
 }
 
+struct stream_reader {
+    struct virtual_file file;
+    struct bookmark bookmark;
+};
+
+static struct bookmark *bookmark_of(struct virtual_file *file) {
+    return &CONTAINER_OF(file, struct stream_reader, file)->bookmark;
+}
+
+static void mark(struct virtual_file *file, uint64_t offset) {
+    db_bookmark(file->host->db, file->path->table, file->start + offset, bookmark_of(file));
+}
+
+static void open_stream(struct virtual_file *file) {
+    mark(file, 0);
+}
+
+static void close_stream(struct virtual_file *file) {
+    bookmark_remove(bookmark_of(file));
+}
+
 struct reading {
     struct virtual_file *file;
     uint64_t end; /* the place in the file to reach */
@@ -107,9 +128,20 @@ static bool add_record(void *context, const struct change *change) {
 
 static int seek_stream(struct virtual_file *file, uint64_t offset, size_t size, struct error *err) {
     struct reading reading = {file, offset + size};
-    return db_changes(file->host->db, file->path->table, AT_OFFSET, file->start + offset,
-                      add_record, &reading, err);
+    mark(file, offset);
+    TRY(db_changes(file->host->db, file->path->table, AT_OFFSET, file->start + offset, add_record,
+                   &reading, err));
+    uint64_t reached = file->offset + file->text.size;
+    if (file->text.size)
+        mark(file, reached < reading.end ? reached : reading.end);
+    return OK;
 }
 
 const struct virtual_kind stream_file = {
-    .traits = {.sized = true, .audience = AUDIENCE_OWNER}, .find = find_start, .seek = seek_stream};
+    .traits = {.sized = true, .audience = AUDIENCE_OWNER},
+    .size = sizeof(struct stream_reader),
+    .find = find_start,
+    .open = open_stream,
+    .seek = seek_stream,
+    .close = close_stream,
+};

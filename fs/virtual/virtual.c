@@ -18,6 +18,8 @@ int virtual_open(const struct virtual_host *host, const struct path *path, uint6
     if (!*file)
         return FAIL_NO_MEMORY(err);
     **file = (struct virtual_file){.host = host, .path = path, .start = start};
+    if (path->file->open)
+        path->file->open(*file);
     return OK;
 }
 

@@ -113,7 +113,16 @@ def test_old_records_are_trimmed_and_a_consumer_hears_of_the_gap(mnt):
     assert seqs(mnt, "things/.stream") == seqs(mnt, "things/.since/2000") == [2001]
 
 
-def test_a_reader_that_a_trim_overtakes_hears_of_the_gap(daemons):
+def test_a_fresh_cat_during_a_long_trim_gets_every_record_from_its_first(mnt):
+    mnt.table("things")
+    load(mnt, 60000)
+    mnt.remount("--retention", 0.001)
+    while span(mnt)[0] <= 60000:
+        lines = mnt.sh("cat things/.stream").splitlines()
+        assert not lines or parse(lines[0])["seq"] == 60001 - len(lines)
+
+
+def test_a_reader_that_has_stopped_is_overtaken_and_hears_of_the_gap(daemons):
     mnt = daemons.mount("--retention", 1)
     mnt.table("things")
     for number in range(10):  # a slow machine may trim the record before the open

@@ -193,7 +193,8 @@ class Mount(Daemon):
 
     def assert_explained(self, before, *words):
         """Since .errors held `before`, it has gained a message that has all of `words`."""
-        new = [line["message"] for line in self.errors() if line not in before]
+        lines = self.errors()
+        new = [line["message"] for line in lines if lines.count(line) > before.count(line)]
         assert any(all(word in message for word in words) for message in new), (words, new)
 
     def api(self, operation, request):
