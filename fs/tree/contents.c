@@ -190,20 +190,15 @@ static struct slice take_sized(struct slice *rest) {
     return taken;
 }
 
-static void add_sized(struct buf *out, struct slice bytes) {
-    buf_add_varint(out, bytes.size);
-    buf_add_slice(out, bytes);
-}
-
 static bool find_partition(void *context, const struct row *row) {
     struct reading *reading = context;
     struct contents *contents = reading->contents;
     struct value hash = map_get(row->item, path_keys(&reading->place->path)->hash.name);
     pass_row(reading, row);
-    add_sized(&contents->found, spell(reading, hash));
+    buf_add_sized(&contents->found, spell(reading, hash));
     set(&reading->key, PARTITION_FACTS);
     value_add_sortable(&reading->key, hash);
-    add_sized(&contents->found, buf_slice(&reading->key));
+    buf_add_sized(&contents->found, buf_slice(&reading->key));
     contents->found.failed |= reading->name.failed || reading->key.failed;
     return contents->shown % PARTITIONS_AHEAD != 0;
 }

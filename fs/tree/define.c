@@ -78,18 +78,14 @@ static int change(const struct request *request, struct error *err) {
     return OK;
 }
 
-/* While a table's files become items, calls on it wait in place_find, and so do
- * changes to those that are open. */
+/* While a table's files become items, they must not change. */
 static int change_undisturbed(const struct request *request, struct error *err) {
     struct tree *tree = request->place->tree;
     if (request->table->definition || request->dry_run)
         return change(request, err);
-    while (tree->adopting)
-        task_wait(&tree->adopted, NEVER, false);
-    tree->adopting = request->table->id;
+    table_bar(tree, request->table);
     int status = change(request, err);
-    tree->adopting = 0;
-    task_wake(&tree->adopted);
+    table_unbar(tree);
     return status;
 }
 

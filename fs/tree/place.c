@@ -64,11 +64,29 @@ static int walk(struct tree *tree, const struct node *node, const char *name, st
     return OK;
 }
 
+void table_bar(struct tree *tree, const struct table *table) {
+    while (tree->barred)
+        task_wait(&tree->unbarred, NEVER, false);
+    tree->barred = table->id;
+}
+
+void table_unbar(struct tree *tree) {
+    tree->barred = 0;
+    task_wake(&tree->unbarred);
+}
+
+bool table_await_unbarred(struct tree *tree, const struct table *table) {
+    if (!table || tree->barred != table->id)
+        return false;
+    for (uint64_t id = table->id; tree->barred == id;)
+        task_wait(&tree->unbarred, NEVER, false);
+    return true;
+}
+
 int place_find(struct tree *tree, const struct node *node, const char *name, struct place *place,
                struct error *err) {
     TRY(walk(tree, node, name, place, err));
-    while (place->path.table && place->path.table->id == tree->adopting && !place->snapshot) {
-        task_wait(&tree->adopted, NEVER, false);
+    while (!place->snapshot && table_await_unbarred(tree, place->path.table)) {
         place_free(place);
         TRY(walk(tree, node, name, place, err));
     }

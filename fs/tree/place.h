@@ -27,6 +27,13 @@ int place_find_new(struct tree *tree, const struct node *parent, const char *nam
 void place_free(struct place *place);
 #define AUTO_PLACE CLEANUP(place_free) struct place
 
+/* Makes other calls on a table wait, in place_find, while a change that depends on all its side
+ * files is under way. One table is barred at a time, so this may wait. */
+void table_bar(struct tree *tree, const struct table *table);
+void table_unbar(struct tree *tree);
+/* Waits for the end of a bar on `table`, which may be NULL, and says whether there was one. */
+bool table_await_unbarred(struct tree *tree, const struct table *table);
+
 /* Takes the contents of `from`, leaving it empty. */
 static inline struct place place_take(struct place *from) {
     struct place place = *from;

@@ -108,16 +108,24 @@ static bool find_kept(void *context, struct slice key, struct slice value) {
     return !*found;
 }
 
-int remove_table(const struct place *place, struct error *err) {
+static int drop_if_empty(const struct place *place, struct error *err) {
     const struct table *table = place->path.table;
     bool found;
     TRY(notes_exist(place->db, table, SIDE_ENTRIES, &found, err));
     TRY(db_notes(place->db, table, PARTITION_FACTS, SLICE(""), find_kept, &found, err));
     if (found)
         return not_empty(err);
-    TRY(db_drop_table(place->db, table, true, NULL, err));
-    folder_touch_root(place->db);
-    return OK;
+    return db_drop_table(place->db, table, true, NULL, err);
+}
+
+/* The drop may wait, and would take with it a side file that came meanwhile. */
+int remove_table(const struct place *place, struct error *err) {
+    table_bar(place->tree, place->path.table);
+    int status = drop_if_empty(place, err);
+    table_unbar(place->tree);
+    if (!status)
+        folder_touch_root(place->db);
+    return status;
 }
 
 static int delete_partition(const struct place *place, struct error *err) {

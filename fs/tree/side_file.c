@@ -188,9 +188,7 @@ void side_moved(const struct side_ref *side, const struct table *table) {
 
 /* May wait. */
 static int check_changeable(const struct side_file *file, struct error *err) {
-    struct tree *tree = file->ref.tree;
-    while (file->table && file->table->id == tree->adopting)
-        task_wait(&tree->adopted, NEVER, false);
+    table_await_unbarred(file->ref.tree, file->table);
     if (file->consumed)
         return FAIL(err, ERR_FORBIDDEN,
                     "this file has become an item or a definition; open it again by its new name");

@@ -50,9 +50,9 @@ struct tree {
     } hidden[HIDDEN_DEFINITION_LIMIT];
     size_t hidden_count; /* ever; the slots are a ring */
 
-    /* define.c */
-    uint64_t adopting; /* the id of the table whose files are becoming items, or 0 */
-    struct waiters adopted;
+    /* place.c */
+    uint64_t barred; /* the id of a table, or 0 */
+    struct waiters unbarred;
 
     /* handle.c, lock.c, writer.c, side_file.c, snapshot.c */
     struct link handles;

@@ -153,6 +153,20 @@ def test_a_file_that_is_being_adopted_takes_no_write_that_would_be_lost(own, sta
     assert own.json("notes/a.json") == {"pk": "a", "n": 1}
 
 
+def test_a_table_that_is_being_removed_takes_no_side_file(own, stall, background):
+    own.table("notes")
+    with opened(own / "notes/.clobber") as mirror, ThreadPoolExecutor() as pool:
+        own.proxy.spoil("DeleteTable", stall)
+        remover = background(["rmdir", own / "notes"])
+        assert stall.reached.wait(shell.PATIENCE)
+        make = pool.submit(os.mkdir, "drafts", dir_fd=mirror)
+        wait([make], timeout=0.3)  # a chance to slip in
+        stall.released.set()
+        shell.finish(remover)
+        with fails(errno.ENOENT):
+            make.result()
+
+
 def test_a_silent_service_is_given_up_on(counter, stall):
     counter.proxy.spoil("GetItem", stall)
     with counter.refuses(errno.EIO, "no reply in time"):
