@@ -174,7 +174,8 @@ static int plan_definition(const struct definition *old, const json_t *request,
     return definition_from_api(plan, planned, err);
 }
 
-/* A table whose stream is disabled goes on keeping records, with both images, for a rewind. */
+/* A store's table whose stream is disabled goes on keeping records, with both images, for a rewind.
+ * A service's would show that to its other clients. */
 static int change_stream(struct call *call, const struct table *table, json_t *settings,
                          enum stream_view *kept, struct error *err) {
     enum stream_view view;
@@ -193,7 +194,7 @@ static int change_stream(struct call *call, const struct table *table, json_t *s
         enabled->last = span.last;
     else
         streams_open(&streams, view, span.last + 1);
-    *kept = enabled ? STREAM_BOTH : view;
+    *kept = enabled && !db_traits(call->db)->shared ? STREAM_BOTH : view;
     return settings_set_streams(settings, &streams, err);
 }
 

@@ -180,6 +180,13 @@ def test_rewriting_the_definition_updates_the_table(daemons, own):
     assert seen == {**wanted, "capacity": {"read": 5, "write": 6, "enforce": False}}
 
 
+def test_a_stream_disabled_through_the_mounts_api_is_off_at_the_service(own):
+    own.table("quiet", stream="KEYS_ONLY")
+    own.api("UpdateTable", {"TableName": "quiet", "StreamSpecification": {"StreamEnabled": False}})
+    described = own.service.client.describe_table(TableName="quiet")["Table"]
+    assert "StreamSpecification" not in described
+
+
 @pytest.mark.parametrize("kinds", [["HASH", "HASH"], ["HASH", "RANGE", "RANGE"]])
 def test_an_index_with_a_key_of_several_attributes_is_left_out(daemons, peer, kinds):
     def describe(request):
