@@ -1,6 +1,6 @@
 #include "tools/cli/help.h"
 
-#include "index/base/bytes.h"
+#include "engine/api/split.h"
 #include "tools/cli/arguments.h"
 #include "tools/cli/report.h"
 #include "tools/cli/suggest.h"
@@ -28,14 +28,6 @@ int report_unknown_command(const char *name) {
     error_hint(&err, "'ddbfs --help' lists the commands.");
     print_error(stderr, &err);
     return EXIT_USAGE;
-}
-
-/* Takes the text before the next `separator` off the front of `text`. */
-static struct slice take_part(const char **text, char separator) {
-    const char *end = strchrnul(*text, separator);
-    struct slice part = {*text, end - *text};
-    *text = *end ? end + 1 : end;
-    return part;
 }
 
 void help_print_overview(FILE *out) {
@@ -66,8 +58,8 @@ void help_print_overview(FILE *out) {
 
 void help_print_usage(FILE *out, const struct command *command) {
     const char *lead = "Usage:";
-    for (const char *rest = command->usage; *rest; lead = "") {
-        struct slice form = take_part(&rest, '\n');
+    for (struct slice rest = slice_of(command->usage); rest.size; lead = "") {
+        struct slice form = slice_take_until(&rest, '\n');
         fprintf(out, "%6s ddbfs %s %.*s\n", lead, command->name, SLICE_ARG(form));
     }
 }
@@ -87,8 +79,8 @@ void help_print_command(const struct command *command) {
         print_flag(flag);
     print_flag(&help_flag);
     printf("\nExamples:\n");
-    for (const char *rest = command->examples; *rest;) {
-        struct slice example = take_part(&rest, '\n');
+    for (struct slice rest = slice_of(command->examples); rest.size;) {
+        struct slice example = slice_take_until(&rest, '\n');
         printf("  %.*s\n", SLICE_ARG(example));
     }
 }
@@ -112,8 +104,8 @@ static void complete_in(const struct command *command, const char *previous, con
         slice_starts(slice_of(previous), SLICE("--")) ? flag_find(command, previous + 2) : NULL;
     if (flag && flag->argument) {
         bool has_choices = !strpbrk(flag->argument, "ABCDEFGHIJKLMNOPQRSTUVWXYZ"); /* "a|b" */
-        for (const char *rest = flag->argument; has_choices && *rest;)
-            offer(typed, "", take_part(&rest, '|'), flag->name);
+        for (struct slice rest = slice_of(flag->argument); has_choices && rest.size;)
+            offer(typed, "", slice_take_until(&rest, '|'), flag->name);
     } else if (*typed == '-') {
         for (flag = command->flags; flag && flag->name; flag++)
             offer(typed, "--", slice_of(flag->name), flag->help);
