@@ -1,27 +1,11 @@
 #include "engine/api/writing.h"
 
-enum { ATTRIBUTE_NAME_LIMIT = 65535 };
-
-static int check_names(struct value item, struct error *err) {
-    struct slice name;
-    struct value member;
-    while (map_next(&item.body, &name, &member)) {
-        if (!name.size)
-            return FAIL(err, ERR_VALIDATION, INVALID_PARAMETER "Empty attribute name");
-        if (name.size > ATTRIBUTE_NAME_LIMIT)
-            return FAIL(err, ERR_VALIDATION,
-                        INVALID_PARAMETER "Attribute name is too large, must be less than %d bytes",
-                        ATTRIBUTE_NAME_LIMIT + 1);
-    }
-    return OK;
-}
-
 int writing_read(struct call *call, json_t *request, struct slice table_name, unsigned kinds,
                  struct writing *writing, struct action *action, struct error *err) {
     bool put = action->kind == ACTION_PUT;
     if (put) {
         TRY(call_read_item(call, request, &writing->given, &action->item, err));
-        TRY(check_names(action->item, err));
+        TRY(item_check_names(action->item, err));
     } else {
         TRY(call_read_key(call, json_object_get(request, "Key"), &writing->given, &action->key,
                           err));
