@@ -5,8 +5,6 @@
 #include "engine/api/reply.h"
 #include "engine/api/shape.h"
 
-#define INVALID_PARAMETER "One or more parameter values were invalid: "
-
 struct call {
     struct db *db;
     const struct api_options *options;
