@@ -1,7 +1,5 @@
 #include "engine/api/arn.h"
 
-#include "engine/api/split.h"
-
 bool arn_parse(struct slice text, struct arn *arn) {
     if (!slice_starts(text, SLICE("arn:")))
         return false;

@@ -162,7 +162,7 @@ static int read_value(struct parser *parser, json_t **json) {
 }
 
 static int read_document(struct parser *parser, json_t **json) {
-    (void)take_word(parser, SLICE("\xEF\xBB\xBF"));
+    (void)take_word(parser, SLICE(UTF8_BOM));
     if (!buf_reserve(&parser->stack, 1)) /* so that an empty token has an address */
         return FAIL_NO_MEMORY(parser->err);
     if (peek(parser) != '{')

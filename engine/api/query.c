@@ -66,10 +66,6 @@ static int read_request(struct page *page, unsigned kinds, struct error *err) {
     return status;
 }
 
-static const struct key_schema *source_keys(const struct query *query) {
-    return query->index ? &query->index->keys : &query->table->definition->keys;
-}
-
 static int find_source(struct page *page, struct error *err) {
     const json_t *request = page->call->request;
     struct query *query = &page->query;
@@ -180,7 +176,7 @@ static int read_page(struct page *page, struct error *err) {
 
 static int read_key_condition(struct page *page, struct error *err) {
     struct query *query = &page->query;
-    const struct key_schema *keys = source_keys(query);
+    const struct key_schema *keys = query_keys(query);
     TRY(expr_key_condition(page->expressions.of[EXPR_KEY_CONDITION], keys->hash.name,
                            keys->hash.type, keys->sort.name, keys->sort.type, &query->hash,
                            &query->range, err));
@@ -247,7 +243,7 @@ static int read_segment(const json_t *request, struct query *query, struct error
 static int check_start_in_segment(const struct page *page, struct error *err) {
     const struct query *query = &page->query;
     if (!query->after.type || db_traits(page->call->db)->shared ||
-        query_segment_holds(query, source_keys(query), query->after))
+        query_segment_holds(query, query_keys(query), query->after))
         return OK;
     return FAIL(err, ERR_VALIDATION,
                 "The provided starting key is invalid: Invalid ExclusiveStartKey. Please use "

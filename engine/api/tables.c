@@ -70,14 +70,14 @@ static int drop_after_stream(struct call *call, const struct table *table, json_
     struct streams streams = settings_streams(table, settings);
     struct stream *enabled = streams_enabled(table, &streams);
     if (!enabled || db_traits(call->db)->shared)
-        return db_drop_table(call->db, table, false, NULL, err);
+        return db_drop_table(call->db, table, false, err);
     struct stream_span span;
     TRY(db_stream_span(call->db, table, &span, err));
     enabled->last = span.last;
     AUTO_JSON *closed = json_copy(settings);
     TRY(settings_set_streams(closed, &streams, err));
     TRY(settings_save(call, table, closed, NULL, err));
-    int status = db_drop_table(call->db, table, false, NULL, err);
+    int status = db_drop_table(call->db, table, false, err);
     struct error ignored;
     if (status)
         (void)settings_save(call, table, settings, NULL, &ignored);

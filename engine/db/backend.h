@@ -35,9 +35,8 @@ struct db_operations {
     int (*change_table)(struct db *db, const struct table *table, const struct table_change *change,
                         bool dry_run, struct error *err);
     int (*rename_table)(struct db *db, const struct table *table, struct slice name,
-                        const void *origin, struct error *err);
-    int (*drop_table)(struct db *db, const struct table *table, bool only_empty, const void *origin,
-                      struct error *err);
+                        struct error *err);
+    int (*drop_table)(struct db *db, const struct table *table, bool only_empty, struct error *err);
 
     int (*get)(struct db *db, struct get *gets, size_t count, bool transaction,
                enum billing billing, struct error *err);
@@ -57,8 +56,6 @@ struct db_operations {
                    struct error *err);
     int (*commit)(struct db *db, struct reservation *reservation, struct error *err);
     void (*abandon)(struct db *db, struct reservation *reservation);
-    /* The origin of the write that `reservation` holds. */
-    const void *(*origin)(const struct reservation *reservation);
 
     int (*stream_span)(struct db *db, const struct table *table, struct stream_span *span,
                        struct error *err);
@@ -92,11 +89,10 @@ int table_missing(const struct table *table, struct error *err);
 /* The stamp after `action`. `old` may be absent; `changed` says that the item or its text does. */
 struct stamp db_next_stamp(struct db *db, const struct table *table, const struct action *action,
                            const struct row *old, bool changed);
-void db_notice_item(struct db *db, const void *origin, const struct table *table, struct value key,
+void db_notice_item(struct db *db, const struct table *table, struct value key,
                     const struct row *old, const struct row *new);
-void db_notice_table(struct db *db, const void *origin, const struct table *old,
-                     const struct table *new);
-void db_settle(struct db *db, const void *origin); /* may wait */
+void db_notice_table(struct db *db, const struct table *old, const struct table *new);
+void db_settle(struct db *db); /* may wait */
 
 /* ---- Key locks ---- */
 

@@ -29,8 +29,8 @@ static int check_writable(const struct db *db, struct error *err) {
     return db->traits.read_only ? FAIL(err, ERR_READ_ONLY, "the database is read-only") : OK;
 }
 
-static int settled(struct db *db, const void *origin, int status) {
-    db_settle(db, origin);
+static int settled(struct db *db, int status) {
+    db_settle(db);
     return status;
 }
 
@@ -70,27 +70,25 @@ int db_create_table(struct db *db, struct slice name, const struct table_change 
                     struct table **table, struct error *err) {
     TRY(check_new_name(db, name, err));
     AUTO_TABLE *unwanted = NULL;
-    return settled(db, change->origin,
+    return settled(db,
                    db->operations->create_table(db, name, change, table ? table : &unwanted, err));
 }
 
 int db_change_table(struct db *db, const struct table *table, const struct table_change *change,
                     bool dry_run, struct error *err) {
     TRY(check_writable(db, err));
-    return settled(db, change->origin,
-                   db->operations->change_table(db, table, change, dry_run, err));
+    return settled(db, db->operations->change_table(db, table, change, dry_run, err));
 }
 
-int db_rename_table(struct db *db, const struct table *table, struct slice name, const void *origin,
+int db_rename_table(struct db *db, const struct table *table, struct slice name,
                     struct error *err) {
     TRY(check_new_name(db, name, err));
-    return settled(db, origin, db->operations->rename_table(db, table, name, origin, err));
+    return settled(db, db->operations->rename_table(db, table, name, err));
 }
 
-int db_drop_table(struct db *db, const struct table *table, bool only_empty, const void *origin,
-                  struct error *err) {
+int db_drop_table(struct db *db, const struct table *table, bool only_empty, struct error *err) {
     TRY(check_writable(db, err));
-    return settled(db, origin, db->operations->drop_table(db, table, only_empty, origin, err));
+    return settled(db, db->operations->drop_table(db, table, only_empty, err));
 }
 
 /* ---- Reading ---- */
@@ -120,8 +118,7 @@ int db_get(struct db *db, struct get *gets, size_t count, bool transaction, enum
 }
 
 static int check_query_types(const struct query *query, struct error *err) {
-    const struct key_schema *keys =
-        query->index ? &query->index->keys : &query->table->definition->keys;
+    const struct key_schema *keys = query_keys(query);
     const struct value ends[] = {query->range.low.value, query->range.high.value,
                                  query->range.prefix};
     bool fit = !query->hash.type || query->hash.type == keys->hash.type;
@@ -204,8 +201,7 @@ int db_prepare(struct db *db, struct write *write, struct reservation **reservat
 }
 
 int db_commit(struct db *db, struct reservation *reservation, struct error *err) {
-    const void *origin = db->operations->origin(reservation);
-    return settled(db, origin, db->operations->commit(db, reservation, err));
+    return settled(db, db->operations->commit(db, reservation, err));
 }
 
 void db_abandon(struct db *db, struct reservation *reservation) {
@@ -217,7 +213,7 @@ int db_write(struct db *db, struct write *write, struct error *err) {
     if (write->mode == WRITE_BATCH) {
         assert(!write->note_count);
         TRY(check_write(db, write, err));
-        return settled(db, write->origin, db->operations->write_batch(db, write, err));
+        return settled(db, db->operations->write_batch(db, write, err));
     }
     struct reservation *reservation;
     TRY(db_prepare(db, write, &reservation, err));

@@ -170,6 +170,10 @@ struct query {
     uint64_t resumed_bytes;
 };
 
+static inline const struct key_schema *query_keys(const struct query *query) {
+    return definition_keys(query->table->definition, query->index);
+}
+
 /* Whether a store puts `item`, read by `keys`, in the query's segment. It never waits. */
 static inline bool query_segment_holds(const struct query *query, const struct key_schema *keys,
                                        struct value item) {

@@ -28,23 +28,22 @@ struct stamp db_next_stamp(struct db *db, const struct table *table, const struc
     return stamp;
 }
 
-void db_notice_item(struct db *db, const void *origin, const struct table *table, struct value key,
+void db_notice_item(struct db *db, const struct table *table, struct value key,
                     const struct row *old, const struct row *new) {
     if (db->observer.item_changed)
-        db->observer.item_changed(db->observer.context, origin, table, key, old, new);
+        db->observer.item_changed(db->observer.context, table, key, old, new);
 }
 
-void db_notice_table(struct db *db, const void *origin, const struct table *old,
-                     const struct table *new) {
+void db_notice_table(struct db *db, const struct table *old, const struct table *new) {
     if (db->observer.table_changed)
-        db->observer.table_changed(db->observer.context, origin, old, new);
+        db->observer.table_changed(db->observer.context, old, new);
 }
 
-void db_settle(struct db *db, const void *origin) {
+void db_settle(struct db *db) {
     if (!db->observer.settle)
         return;
     db->settling++;
-    db->observer.settle(db->observer.context, origin);
+    db->observer.settle(db->observer.context);
     if (!--db->settling)
         task_wake(&db->settled);
 }

@@ -84,7 +84,6 @@ struct write {
     /* Read at the commit, so they may change after db_prepare. */
     const struct note_change *notes;
     size_t note_count;
-    const void *origin; /* passed on to the observer */
     /* Result: the actions applied, and on failure the position of the first that failed. */
     size_t done;
 };
@@ -114,7 +113,6 @@ struct table_change {
      * with a table's first definition, are checked against it, and have no limit on their number.
      */
     struct write *with;
-    const void *origin;
 };
 
 /* ERR_IN_USE if the name is taken. A table made again goes on with the stream of the dropped one.
@@ -127,18 +125,16 @@ int db_create_table(struct db *db, struct slice name, const struct table_change 
  * `table`'s. With `dry_run`, only checks. */
 int db_change_table(struct db *db, const struct table *table, const struct table_change *change,
                     bool dry_run, struct error *err);
-int db_rename_table(struct db *db, const struct table *table, struct slice name, const void *origin,
-                    struct error *err);
+int db_rename_table(struct db *db, const struct table *table, struct slice name, struct error *err);
 /* With `only_empty`, ERR_NOT_EMPTY if it has items. Otherwise each item's removal is recorded, so
  * that the drop can be rewound. Returns once the name is free. A prepared write to the table is
  * waited for as a held key is, and then counts as an item, or else is ERR_BUSY. */
-int db_drop_table(struct db *db, const struct table *table, bool only_empty, const void *origin,
-                  struct error *err);
+int db_drop_table(struct db *db, const struct table *table, bool only_empty, struct error *err);
 
 /* ---- Notices ---- */
 
 /* How a cache above the database stays true. Expiry and the items of a dropped table come through
- * here too, with a NULL origin. */
+ * here too. */
 struct observer {
     void *context;
     /* Called inside the commit, for each item whose content changes and whose writer set no time.
@@ -147,14 +143,13 @@ struct observer {
                         const struct row *old, struct timespec *time);
     /* Called as each change to an item or its stamp becomes visible, before any other task runs.
      * `old` or `new` may be absent. Must not wait or call the database. */
-    void (*item_changed)(void *context, const void *origin, const struct table *table,
-                         struct value key, const struct row *old, const struct row *new);
+    void (*item_changed)(void *context, const struct table *table, struct value key,
+                         const struct row *old, const struct row *new);
     /* Likewise for a table that is made (`old` NULL), changed, renamed or dropped (`new` NULL). */
-    void (*table_changed)(void *context, const void *origin, const struct table *old,
-                          const struct table *new);
+    void (*table_changed)(void *context, const struct table *old, const struct table *new);
     /* Called by the same task after those, once it holds no key, and before the change is
      * acknowledged. May wait. */
-    void (*settle)(void *context, const void *origin);
+    void (*settle)(void *context);
 };
 
 /* There is one observer, which is copied, or none (NULL). Returns once no task is inside the

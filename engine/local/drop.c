@@ -61,7 +61,7 @@ static void stage_drop(struct local *local, const struct local_table *table,
 
 /* Drops a table that has no items and no writers. */
 static int finish(struct local *local, struct local_table *table, struct room *room,
-                  const void *origin, struct error *err) {
+                  struct error *err) {
     CLEANUP(shape_free)
     struct shape spare = {.dropped_at = clock_wall(), .final = table->stream->span};
     TRY(table_derive(table->shape.described, NULL, &spare.described, err));
@@ -86,7 +86,7 @@ static int finish(struct local *local, struct local_table *table, struct room *r
     if (forgotten)
         forget(local, forgotten);
     task_wake(&local->backfilled);
-    db_notice_table(&local->db, origin, old.described, NULL);
+    db_notice_table(&local->db, old.described, NULL);
     return OK;
 }
 
@@ -99,8 +99,8 @@ int drop_slice(struct local *local, struct local_table *table, struct room *room
                struct error *err) {
     if (table->tally.items)
         return remove_for_drop(local, table, err);
-    TRY(finish(local, table, room, NULL, err));
-    db_settle(&local->db, NULL);
+    TRY(finish(local, table, room, err));
+    db_settle(&local->db);
     return OK;
 }
 
@@ -130,7 +130,7 @@ static int check_empty(const struct local_table *table, struct error *err) {
 }
 
 static int drop(struct local *local, struct local_table *table, struct table_lock *lock,
-                bool only_empty, const void *origin, struct room *room, struct error *err) {
+                bool only_empty, struct room *room, struct error *err) {
     if (only_empty && table->tally.items)
         return check_empty(table, err);
     TRY(reserve(local, table, room, err));
@@ -145,17 +145,17 @@ static int drop(struct local *local, struct local_table *table, struct table_loc
         upkeep_by(local, 0); /* it takes over if this fails */
         TRY(status);
     }
-    return finish(local, table, room, origin, err);
+    return finish(local, table, room, err);
 }
 
-int local_drop_table(struct db *db, const struct table *handle, bool only_empty, const void *origin,
+int local_drop_table(struct db *db, const struct table *handle, bool only_empty,
                      struct error *err) {
     struct local *local = local_of(db);
     CLEANUP(catalog_unlock) struct table_lock lock = {0};
     struct local_table *table;
     TRY(catalog_lock(local, handle, &lock, &table, err));
     struct room room = {0};
-    int status = drop(local, table, &lock, only_empty, origin, &room, err);
+    int status = drop(local, table, &lock, only_empty, &room, err);
     store_unreserve(local->store, &room);
     catalog_unlock(&lock);
     return status ? status : commit_acknowledge(local, err);

@@ -84,7 +84,6 @@ static const struct db_operations operations = {
     .prepare = local_prepare,
     .commit = local_commit,
     .abandon = local_abandon,
-    .origin = local_origin,
     .stream_span = local_stream_span,
     .changes = local_changes,
 };

@@ -29,7 +29,6 @@ int local_prepare(struct db *db, struct write *write, struct reservation **reser
                   struct error *err);
 int local_commit(struct db *db, struct reservation *reservation, struct error *err);
 void local_abandon(struct db *db, struct reservation *reservation);
-const void *local_origin(const struct reservation *reservation);
 
 /* tables.c */
 int local_create_table(struct db *db, struct slice name, const struct table_change *change,
@@ -37,11 +36,10 @@ int local_create_table(struct db *db, struct slice name, const struct table_chan
 int local_change_table(struct db *db, const struct table *handle, const struct table_change *change,
                        bool dry_run, struct error *err);
 int local_rename_table(struct db *db, const struct table *handle, struct slice name,
-                       const void *origin, struct error *err);
+                       struct error *err);
 
 /* drop.c */
-int local_drop_table(struct db *db, const struct table *handle, bool only_empty, const void *origin,
-                     struct error *err);
+int local_drop_table(struct db *db, const struct table *handle, bool only_empty, struct error *err);
 
 /* stream.c */
 int local_stream_span(struct db *db, const struct table *handle, struct stream_span *span,

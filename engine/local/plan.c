@@ -219,8 +219,8 @@ void plan_announce(struct plan *plan) {
         action->replaced = step->old.row.revision;
         action->revision = step->new.revision;
         if (step->changed)
-            db_notice_item(&plan->local->db, plan->write->origin, step->table->shape.described,
-                           action->key, &step->old.row, &step->new);
+            db_notice_item(&plan->local->db, step->table->shape.described, action->key,
+                           &step->old.row, &step->new);
         if (action->want_images) {
             held_row_free(&action->old);
             action->old = step->old;

@@ -223,7 +223,7 @@ int local_query(struct db *db, const struct query *query, row_visitor *visit, vo
         .visit = visit,
         .context = context,
         .result = result,
-        .keys = index ? &query->index->keys : &query->table->definition->keys,
+        .keys = query_keys(query),
         .owner = index ? index->id : table->id,
         .fetches = index && query->whole_items && query->index->local &&
                    query->index->projection != PROJECT_ALL,

@@ -85,7 +85,7 @@ static int removal_run(struct local *local, struct local_table *table, struct re
                           .action_count = removal->count};
     int status = write_chunk(local, &write, cause, err);
     action_free(&actions[0]);
-    db_settle(&local->db, NULL);
+    db_settle(&local->db);
     return status;
 }
 

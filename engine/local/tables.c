@@ -102,7 +102,7 @@ static void stage_shape(struct local *local, struct local_table *table, const st
 
 /* Commits `described` and `plan` together. `table` has no shape yet if it is new. */
 static int install(struct local *local, struct local_table *table, struct table *described,
-                   struct plan *plan, const void *origin, struct error *err) {
+                   struct plan *plan, struct error *err) {
     CLEANUP(shape_free) struct shape spare = {.described = table_retain(described)};
     TRY(carry_indexes(local, table, &spare, err));
     struct shape old = table->shape;
@@ -124,7 +124,7 @@ static int install(struct local *local, struct local_table *table, struct table 
     table->stream->taken = true;
     upkeep_by(local, 0);
     task_wake(&local->backfilled);
-    db_notice_table(&local->db, origin, old.described, described);
+    db_notice_table(&local->db, old.described, described);
     plan_announce(plan);
     return OK;
 }
@@ -206,7 +206,7 @@ static int create(struct local *local, struct local_table *table, struct table *
     TRY(catalog_grow(local, err));
     TRY(give_stream(local, table, name, err));
     described->first_seq = table->stream->span.last + 1;
-    return install(local, table, described, plan, change->origin, err);
+    return install(local, table, described, plan, err);
 }
 
 int local_create_table(struct db *db, struct slice name, const struct table_change *change,
@@ -262,7 +262,7 @@ static int change_locked(struct local *local, struct local_table *table,
         TRY(catalog_await_writers(table, err));
         TRY(check_empty(table, change->definition, err));
     }
-    return install(local, table, described, plan, change->origin, err);
+    return install(local, table, described, plan, err);
 }
 
 int local_change_table(struct db *db, const struct table *handle, const struct table_change *change,
@@ -278,7 +278,7 @@ int local_change_table(struct db *db, const struct table *handle, const struct t
 }
 
 int local_rename_table(struct db *db, const struct table *handle, struct slice name,
-                       const void *origin, struct error *err) {
+                       struct error *err) {
     struct local *local = local_of(db);
     CLEANUP(catalog_unlock) struct table_lock lock = {0};
     struct local_table *table;
@@ -292,7 +292,7 @@ int local_rename_table(struct db *db, const struct table *handle, struct slice n
     AUTO_PLAN *plan = NULL;
     TRY(prepare(local, table, described, &nothing, &plan, err));
     TRY(check_name_free(local, name, err));
-    TRY(install(local, table, described, plan, origin, err));
+    TRY(install(local, table, described, plan, err));
     catalog_unlock(&lock);
     return commit_acknowledge(local, err);
 }

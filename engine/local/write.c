@@ -111,10 +111,6 @@ void local_abandon(struct db *db, struct reservation *reservation) {
     plan_free(&plan);
 }
 
-const void *local_origin(const struct reservation *reservation) {
-    return ((const struct plan *)reservation)->write->origin;
-}
-
 /* ---- Batches ---- */
 
 /* Only the first action of a chunk may wait or fail. */

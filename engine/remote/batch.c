@@ -92,8 +92,8 @@ static int send_all(struct remote *remote, struct batch *batch, struct error *er
 static int write_singly(struct remote *remote, struct write *write, size_t count,
                         struct error *err) {
     while (count--) {
-        struct write alone = {WRITE_SINGLE, write->billing, &write->actions[write->done], 1,
-                              .origin = write->origin};
+        struct write alone = {
+            .billing = write->billing, .actions = &write->actions[write->done], .action_count = 1};
         struct reservation *reservation;
         TRY(remote_prepare(&remote->db, &alone, &reservation, err));
         write->done++;
@@ -119,7 +119,7 @@ static int write_some(struct remote *remote, struct write *write, struct error *
         if (status)
             step_doubt(remote, &batch.steps[i]);
         else
-            step_publish(remote, &batch.steps[i], write->origin);
+            step_publish(remote, &batch.steps[i]);
     }
     if (status && batch.count > 1)
         error_hint(err, "This concerns a batch of %zu items, from this one on.", batch.count);

@@ -21,7 +21,7 @@ int ini_read_file(const char *path, struct buf *text, struct error *err) {
         return FAIL(err, ERR_TOO_LARGE, "%s is larger than 1 MiB", path);
     if (slice_starts(all, SLICE("\xFF\xFE")) || slice_starts(all, SLICE("\xFE\xFF")))
         return FAIL(err, ERR_VALIDATION, "%s is UTF-16; save it as UTF-8", path);
-    buf_add_slice(text, slice_after(all, slice_starts(all, SLICE("\xEF\xBB\xBF")) ? 3 : 0));
+    buf_add_slice(text, utf8_skip_bom(all));
     return buf_status(text, err);
 }
 
@@ -33,17 +33,9 @@ struct slice ini_trim(struct slice text) {
     return text;
 }
 
-/* Takes what comes before the first `stop` off the front of `rest`, and the `stop` with it. */
-static struct slice take_until(struct slice *rest, char stop) {
-    const char *end = memchr(rest->data, stop, rest->size);
-    struct slice taken = {rest->data, end ? (size_t)(end - rest->data) : rest->size};
-    *rest = slice_after(*rest, taken.size + (end != NULL));
-    return taken;
-}
-
 bool ini_next(struct ini *ini) {
     while (ini->rest.size) {
-        struct slice whole = take_until(&ini->rest, '\n');
+        struct slice whole = slice_take_until(&ini->rest, '\n');
         struct slice line = ini_trim(whole);
         size_t indent = (size_t)(line.data - whole.data);
         if (!line.size || line.data[0] == '#' || line.data[0] == ';' ||
@@ -51,10 +43,10 @@ bool ini_next(struct ini *ini) {
             continue;
         ini->group_indent = 0;
         if (line.data[0] == '[') {
-            ini->section = ini_trim(slice_after(take_until(&line, ']'), 1));
+            ini->section = ini_trim(slice_after(slice_take_until(&line, ']'), 1));
             continue;
         }
-        ini->key = ini_trim(take_until(&line, '='));
+        ini->key = ini_trim(slice_take_until(&line, '='));
         ini->value = ini_trim(line);
         if (!ini->value.size)
             ini->group_indent = indent + 1;

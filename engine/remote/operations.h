@@ -21,8 +21,7 @@ int remote_create_table(struct db *db, struct slice name, const struct table_cha
                         struct table **table, struct error *err);
 int remote_change_table(struct db *db, const struct table *table, const struct table_change *change,
                         bool dry_run, struct error *err);
-int remote_drop_table(struct db *db, const struct table *table, bool only_empty, const void *origin,
-                      struct error *err);
+int remote_drop_table(struct db *db, const struct table *table, bool only_empty, struct error *err);
 
 /* ---- get.c, query.c ---- */
 
@@ -41,7 +40,6 @@ int remote_prepare(struct db *db, struct write *write, struct reservation **rese
                    struct error *err);
 int remote_commit(struct db *db, struct reservation *reservation, struct error *err);
 void remote_abandon(struct db *db, struct reservation *reservation);
-const void *remote_origin(const struct reservation *reservation);
 int remote_write_batch(struct db *db, struct write *write, struct error *err);
 
 /* ---- stream.c ---- */

@@ -22,11 +22,6 @@ static void walk_free(struct walk *walk) {
     question_free(&walk->question);
 }
 
-static struct slice hash_name(const struct query *query) {
-    const struct index_definition *index = query->index;
-    return index ? index->keys.hash.name : query->table->definition->keys.hash.name;
-}
-
 /* ---- Fetching ---- */
 
 /* A filter comes after the Limit, so with one, a limit on matches is no reason for short pages. */
@@ -128,7 +123,7 @@ static int sort_rows(const struct query *query, struct page *page, struct error 
     AUTO_BUF array = {0};
     struct gathered_row row;
     for (struct slice rest = buf_slice(&page->rows); page_take_row(&rest, &row.key, &row.item);) {
-        row.hash = map_get(row.key, hash_name(query));
+        row.hash = map_get(row.key, query_keys(query)->hash.name);
         buf_add(&array, &row, sizeof row);
     }
     TRY(buf_status(&array, err));
@@ -177,12 +172,12 @@ static int gather(struct walk *walk, struct page *page, struct error *err) {
 
 /* The rows of a gathered page that are past `after`. */
 static struct slice rows_after(const struct query *query, const struct page *page) {
-    struct value after = map_get(query->after, hash_name(query));
+    struct value after = map_get(query->after, query_keys(query)->hash.name);
     struct slice rows = buf_slice(&page->rows);
     struct value key;
     struct value item;
     for (struct slice rest = rows; after.type && page_take_row(&rest, &key, &item); rows = rest)
-        if (value_compare(map_get(key, hash_name(query)), after) > 0)
+        if (value_compare(map_get(key, query_keys(query)->hash.name), after) > 0)
             break;
     return rows;
 }

@@ -2,10 +2,6 @@
 
 #include <inttypes.h>
 
-static const struct key_schema *keys_of(const struct query *query) {
-    return query->index ? &query->index->keys : &query->table->definition->keys;
-}
-
 /* ---- The key condition ---- */
 
 /* DynamoDB refuses an empty value for a key, and every key is above one. */
@@ -58,7 +54,7 @@ static bool add_range(struct buf *text, struct placeholder_writer *placeholders,
 /* DynamoDB refuses to start outside the range. */
 static void place_start(const struct query *query, struct question *question) {
     const struct key_range *range = &query->range;
-    struct value sort = map_get(query->after, keys_of(query)->sort.name);
+    struct value sort = map_get(query->after, query_keys(query)->sort.name);
     if (!sort.type || key_range_holds(range, sort))
         return;
     bool below = (range->low.value.type && value_compare(sort, range->low.value) <= 0) ||
@@ -69,7 +65,7 @@ static void place_start(const struct query *query, struct question *question) {
 
 static void add_key_condition(const struct query *query, struct question *question,
                               struct placeholder_writer *placeholders) {
-    const struct key_schema *keys = keys_of(query);
+    const struct key_schema *keys = query_keys(query);
     AUTO_BUF text = {0};
     question->hopeless =
         is_empty(&query->range) || !query->hash.body.size || query->hash.body.size > HASH_KEY_LIMIT;
@@ -87,7 +83,7 @@ static void add_key_condition(const struct query *query, struct question *questi
 static void add_attributes(struct buf *text, struct placeholder_writer *placeholders,
                            const struct query *query, const struct expr *projection) {
     const struct key_schema *table = &query->table->definition->keys;
-    const struct key_schema *own = keys_of(query);
+    const struct key_schema *own = query_keys(query);
     const struct slice keys[] = {table->hash.name, table->sort.name, own->hash.name,
                                  own->sort.name};
     AUTO_BUF array = {0};
@@ -143,7 +139,7 @@ static bool lists_table(const struct query *query) {
 
 static void add_filter(const struct query *query, struct question *question,
                        struct placeholder_writer *placeholders) {
-    const struct key_schema *keys = keys_of(query);
+    const struct key_schema *keys = query_keys(query);
     const struct slice names[] = {keys->hash.name, keys->sort.name};
     /* A Query's filter may not name its keys. */
     question->own_filter =
@@ -191,7 +187,7 @@ bool question_admits(const struct question *question, const struct query *query,
     if (question->exact)
         return true;
     if (has_range(&query->range) &&
-        !key_range_holds(&query->range, map_get(item, keys_of(query)->sort.name)))
+        !key_range_holds(&query->range, map_get(item, query_keys(query)->sort.name)))
         return false;
     return !question->own_filter || expr_holds(query->filter, item);
 }

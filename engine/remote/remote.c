@@ -36,8 +36,8 @@ static int remote_space(struct db *db, struct statvfs *space, struct error *err)
 }
 
 static int remote_rename_table(struct db *db, const struct table *table, struct slice name,
-                               const void *origin, struct error *err) {
-    (void)db, (void)table, (void)name, (void)origin;
+                               struct error *err) {
+    (void)db, (void)table, (void)name;
     error_set(err, ERR_FORBIDDEN, "a service cannot rename a table");
     error_hint(err, "Copy it with `cp -r`, then remove the old one.");
     return ERR_FORBIDDEN;
@@ -63,7 +63,6 @@ static const struct db_operations operations = {
     .prepare = remote_prepare,
     .commit = remote_commit,
     .abandon = remote_abandon,
-    .origin = remote_origin,
     .stream_span = remote_stream_span,
     .changes = remote_changes,
 };

@@ -270,7 +270,7 @@ static int apply_change(struct remote *remote, struct remote_table *entry,
         entry->table = table_retain(new);
     }
     int status = change->with ? adopt(remote, new, change->with, fresh ? new : NULL, err) : OK;
-    db_notice_table(&remote->db, change->origin, fresh ? NULL : old, new);
+    db_notice_table(&remote->db, fresh ? NULL : old, new);
     return status;
 }
 
@@ -319,7 +319,7 @@ static int delete_table(struct remote *remote, const struct table *table, bool o
     return settle(remote, table, NULL, err);
 }
 
-int remote_drop_table(struct db *db, const struct table *table, bool only_empty, const void *origin,
+int remote_drop_table(struct db *db, const struct table *table, bool only_empty,
                       struct error *err) {
     struct remote *remote = remote_of(db);
     struct remote_table *entry;
@@ -332,6 +332,6 @@ int remote_drop_table(struct db *db, const struct table *table, bool only_empty,
     entry->as_of = LONG_AGO;
     TRY(status);
     catalog_remove(remote, entry);
-    db_notice_table(db, origin, dropped, NULL);
+    db_notice_table(db, dropped, NULL);
     return OK;
 }

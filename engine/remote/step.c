@@ -79,7 +79,7 @@ int step_conclude(struct remote *remote, struct step *step, struct value item, i
     return held_row_set(&step->new, &row, err);
 }
 
-void step_publish(struct remote *remote, struct step *step, const void *origin) {
+void step_publish(struct remote *remote, struct step *step) {
     struct action *action = step->action;
     const struct row *old = &step->old.row;
     struct row *new = &step->new.row;
@@ -93,7 +93,7 @@ void step_publish(struct remote *remote, struct step *step, const void *origin) 
     }
     action->revision = new->revision;
     if (old->item.type || new->item.type)
-        db_notice_item(&remote->db, origin, step->table, action->key, old, new);
+        db_notice_item(&remote->db, step->table, action->key, old, new);
     if (action->want_images) {
         action_free(action);
         action->old = step->old;

@@ -45,4 +45,4 @@ int step_conclude(struct remote *remote, struct step *step, struct value item, i
 /* Takes in that a request which failed may have changed the item, or met another. */
 void step_doubt(struct remote *remote, const struct step *step);
 /* Stamps the item, fills in the action's results and tells the observer. Never waits. */
-void step_publish(struct remote *remote, struct step *step, const void *origin);
+void step_publish(struct remote *remote, struct step *step);

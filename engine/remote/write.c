@@ -224,7 +224,7 @@ int remote_commit(struct db *db, struct reservation *reservation, struct error *
     struct sent_write *sent = (struct sent_write *)reservation;
     int status = notes_apply(remote_of(db), sent->write, NULL, err);
     for (size_t i = 0; i < sent->count; i++)
-        step_publish(remote_of(db), &sent->steps[i], sent->write->origin);
+        step_publish(remote_of(db), &sent->steps[i]);
     sent->write->done = sent->count;
     remote_abandon(db, reservation);
     return status;
@@ -236,8 +236,4 @@ void remote_abandon(struct db *db, struct reservation *reservation) {
     for (size_t i = 0; i < sent->count; i++)
         step_free(&sent->steps[i]);
     free(sent);
-}
-
-const void *remote_origin(const struct reservation *reservation) {
-    return ((const struct sent_write *)reservation)->write->origin;
 }

@@ -74,6 +74,9 @@ void definition_add_text(struct buf *out, const struct definition *definition);
 
 const struct index_definition *definition_index(const struct definition *definition,
                                                 struct slice name);
+/* The first key attribute with this name, the table's or else an index's, or NULL. */
+const struct key_attribute *definition_key_named(const struct definition *definition,
+                                                 struct slice name);
 bool key_schema_equal(const struct key_schema *a, const struct key_schema *b);
 /* Whether two indexes hold the same entries: name, kind, keys and projection. */
 bool index_definition_equal(const struct index_definition *a, const struct index_definition *b);
@@ -86,6 +89,12 @@ bool index_includes(const struct index_definition *index, struct slice name);
 bool table_name_spelled(struct slice name);
 /* 3 to 255 of A-Za-z0-9_.- ; for tables and indexes alike. */
 bool table_name_valid(struct slice name);
+
+/* The keys of `index`, or of the table if that is NULL. */
+static inline const struct key_schema *definition_keys(const struct definition *definition,
+                                                       const struct index_definition *index) {
+    return index ? &index->keys : &definition->keys;
+}
 
 static inline struct key_names key_names_of(const struct key_schema *keys) {
     return (struct key_names){keys->hash.name, keys->sort.name};

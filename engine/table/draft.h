@@ -41,8 +41,5 @@ int draft_read_description(struct draft *draft, struct error *err);
 /* The key attributes of the table and then of each index; absent sort keys are among them. */
 size_t definition_key_count(const struct definition *definition);
 const struct key_attribute *definition_key(const struct definition *definition, size_t position);
-/* The first of those with this name, or NULL. */
-const struct key_attribute *definition_key_named(const struct definition *definition,
-                                                 struct slice name);
 /* A new array of the attributes that an index includes. */
 json_t *index_included_json(const struct index_definition *index);

@@ -244,8 +244,7 @@ int definition_parse(struct slice text, struct definition **definition, struct e
                     DEFINITION_TEXT_LIMIT);
     if (slice_starts(text, SLICE("\xFF\xFE")) || slice_starts(text, SLICE("\xFE\xFF")))
         return FAIL(err, ERR_VALIDATION, "the table definition is UTF-16; save it as UTF-8");
-    if (slice_starts(text, SLICE("\xEF\xBB\xBF")))
-        text = slice_after(text, 3);
+    text = utf8_skip_bom(text);
     json_error_t problem;
     errno = 0;
     AUTO_JSON *json = json_loadb(text.size ? text.data : "", text.size,

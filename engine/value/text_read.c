@@ -291,7 +291,7 @@ static int start_value(struct text_reader *reader, char byte, struct error *err)
 }
 
 static int start_document(struct text_reader *reader, char byte, struct error *err) {
-    static const char bom[] = "\xEF\xBB\xBF";
+    static const char bom[] = UTF8_BOM;
     if (byte == bom[0] && !offset(reader)) {
         reader->state = IN_BOM;
         reader->word = bom;

@@ -1,7 +1,7 @@
 #include "fs/path/entry.h"
 
 const struct key_schema *path_keys(const struct path *path) {
-    return path->index ? &path->index->keys : &path->table->definition->keys;
+    return definition_keys(path->table->definition, path->index);
 }
 
 struct entry_layout entry_layout(const struct path *path) {

@@ -208,10 +208,3 @@ enum spelling name_read(struct slice name, enum value_type type, struct buf *bod
         return SPELLING_WRONG;
     return is_cut ? SPELLING_CUT : SPELLING_RIGHT;
 }
-
-struct slice names_take(struct slice *names) {
-    const char *slash = memchr(names->data, '/', names->size);
-    struct slice first = {names->data, slash ? (size_t)(slash - names->data) : names->size};
-    *names = slice_after(*names, first.size + (slash != NULL));
-    return first;
-}

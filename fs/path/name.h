@@ -29,9 +29,6 @@ enum spelling {
 
 enum spelling name_read(struct slice name, enum value_type type, struct buf *body);
 
-/* Takes the first name, and the slash after it, off names joined by "/". */
-struct slice names_take(struct slice *names);
-
 /* The pieces of name_read, for names of any form. A stem is a name less its ".json". */
 
 /* Appends `text` with each %XX decoded. False if it has another "%", which is then kept. */

@@ -63,7 +63,7 @@ int path_enter(struct db *db, struct path *path, struct slice name, struct error
 
 int path_resolve(struct db *db, struct slice text, struct path *path, struct error *err) {
     while (text.size) {
-        struct slice name = names_take(&text);
+        struct slice name = slice_take_until(&text, '/');
         if (name.size && !slice_equal(name, SLICE(".")))
             TRY(path_enter(db, path, name, err));
     }

@@ -76,7 +76,7 @@ static int read_path(struct adoption *adoption, struct slice names, struct path 
                      struct error *err) {
     *path = (struct path){.kind = PATH_TABLE, .table = table_retain(&adoption->keyed)};
     while (names.size) {
-        int status = path_step(path, names_take(&names), err);
+        int status = path_step(path, slice_take_until(&names, '/'), err);
         if (status == ERR_NO_MEMORY)
             return status;
         if (status)

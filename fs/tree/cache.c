@@ -191,8 +191,7 @@ static bool awaits_invalidation(const struct tree *tree) {
     return false;
 }
 
-static void settle(void *context, const void *origin) {
-    (void)origin;
+static void settle(void *context) {
     struct tree *tree = context;
     if (!awaits_invalidation(tree))
         return;
@@ -246,9 +245,8 @@ static bool is_present(const struct row *row) {
     return row && row->item.type;
 }
 
-static void item_changed(void *context, const void *origin, const struct table *table,
-                         struct value key, const struct row *old, const struct row *new) {
-    (void)origin;
+static void item_changed(void *context, const struct table *table, struct value key,
+                         const struct row *old, const struct row *new) {
     struct tree *tree = context;
     const struct key_schema *keys = &table->definition->keys;
     tree->changes++;
@@ -278,9 +276,7 @@ static void item_changed(void *context, const void *origin, const struct table *
         cache_revoke(tree, node);
 }
 
-static void table_changed(void *context, const void *origin, const struct table *old,
-                          const struct table *new) {
-    (void)origin;
+static void table_changed(void *context, const struct table *old, const struct table *new) {
     struct tree *tree = context;
     tree->changes++;
     touch_directory(tree, tree->root);
@@ -312,6 +308,6 @@ void cache_touch_home(const struct place *place) {
     }
     while (node) {
         touch_directory(tree, node);
-        node = rest.size ? node_find(tree, node, names_take(&rest)) : NULL;
+        node = rest.size ? node_find(tree, node, slice_take_until(&rest, '/')) : NULL;
     }
 }

@@ -36,10 +36,3 @@ void file_text_free(struct tree *tree, struct file_text *text) {
     tree_hold(tree, &text->held, 0, NULL);
     buf_free(&text->bytes);
 }
-
-struct slice slice_window(struct slice text, uint64_t offset, size_t size) {
-    if (offset >= text.size)
-        return (struct slice){0};
-    return (struct slice){text.data + offset,
-                          size < text.size - offset ? size : text.size - offset};
-}

@@ -15,6 +15,3 @@ int file_text_resize(struct tree *tree, struct file_text *text, uint64_t size, s
 int file_text_write(struct tree *tree, struct file_text *text, uint64_t offset, struct slice bytes,
                     struct error *err);
 void file_text_free(struct tree *tree, struct file_text *text);
-
-/* The part of `text` that a read asks for. */
-struct slice slice_window(struct slice text, uint64_t offset, size_t size);

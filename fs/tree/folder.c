@@ -74,7 +74,7 @@ static int descend(struct folder *folder, const struct place *place, struct slic
         folder_of_table(folder, place->db, path->table);
     while (side.size) {
         struct side_entry entry;
-        TRY(folder_find(folder, names_take(&side), &entry, err));
+        TRY(folder_find(folder, slice_take_until(&side, '/'), &entry, err));
         if (!entry.directory)
             return place_missing(err);
         folder_of_side(folder, place->db, path->table, entry.id);

@@ -57,7 +57,7 @@ static int walk(struct tree *tree, const struct node *node, const char *name, st
     node_add_path(&place->text, node, name);
     TRY(buf_status(&place->text, err));
     for (struct slice rest = buf_slice(&place->text); rest.size;)
-        TRY(enter(place, names_take(&rest), err));
+        TRY(enter(place, slice_take_until(&rest, '/'), err));
     /* A snapshot's name is a name in .snapshot, but its node is a root. */
     if (place->path.kind == PATH_SNAPSHOT && !name)
         return enter_snapshot(place, place->path.name, err);
@@ -151,7 +151,7 @@ uint64_t item_inode(const struct table *table, struct slice key) {
 
 static uint64_t fold_path(uint64_t hash, struct slice path) {
     while (path.size)
-        hash = inode_from(hash_bytes(hash, names_take(&path)));
+        hash = inode_from(hash_bytes(hash, slice_take_until(&path, '/')));
     return hash;
 }
 

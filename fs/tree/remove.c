@@ -115,7 +115,7 @@ static int drop_if_empty(const struct place *place, struct error *err) {
     TRY(db_notes(place->db, table, PARTITION_FACTS, SLICE(""), find_kept, &found, err));
     if (found)
         return not_empty(err);
-    return db_drop_table(place->db, table, true, NULL, err);
+    return db_drop_table(place->db, table, true, err);
 }
 
 /* The drop may wait, and would take with it a side file that came meanwhile. */

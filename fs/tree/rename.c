@@ -256,8 +256,7 @@ static int table_to_table(const struct move *move, struct error *err) {
         return forbid(err, "a service cannot rename a table");
     if (move->replaces)
         TRY(remove_table(&move->to, err));
-    TRY(db_rename_table(db, move->from.path.table, buf_slice(&move->to.path.table_name), NULL,
-                        err));
+    TRY(db_rename_table(db, move->from.path.table, buf_slice(&move->to.path.table_name), err));
     folder_touch_root(db);
     return OK;
 }

@@ -130,8 +130,7 @@ static int save_line(const struct place *place, struct slice line, const struct 
 enum { LINE_LIMIT = EXPR_TEXT_LIMIT + 8 };
 
 static struct slice trim(struct slice line) {
-    if (slice_starts(line, SLICE("\xef\xbb\xbf")))
-        line = slice_after(line, 3);
+    line = utf8_skip_bom(line);
     while (line.size && line.data[line.size - 1] && strchr(" \t\r\n", line.data[line.size - 1]))
         line.size--;
     return line;

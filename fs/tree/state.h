@@ -38,7 +38,7 @@ struct tree {
     int64_t all_read_at;
     struct link restamps;
     struct waiters restamp_due, restamped;
-    bool restamping;
+    struct task *restamper; /* or NULL */
 
     /* removed.c */
     struct recent removals;

@@ -104,6 +104,7 @@ static void restamp_free(struct restamp *restamp) {
 
 static void run_restamps(void *context) {
     struct tree *tree = context;
+    tree->restamper = task_current();
     while (!list_empty(&tree->restamps)) {
         const struct link *last = tree->restamps.previous;
         if (!tree->quiescent)
@@ -116,7 +117,7 @@ static void run_restamps(void *context) {
             restamp_free(restamp);
         }
     }
-    tree->restamping = false;
+    tree->restamper = NULL;
     task_wake(&tree->restamped);
 }
 
@@ -128,13 +129,11 @@ static bool owe_restamp(struct tree *tree, const struct table *table, struct val
     buf_add_slice(&restamp->key, key.body);
     list_append(&tree->restamps, &restamp->link);
     struct error ignored;
-    if (!tree->restamping)
-        tree->restamping = task_start(run_restamps, tree, &ignored) == OK;
-    if (!tree->restamping) {
-        list_remove(&restamp->link);
-        restamp_free(restamp);
-    }
-    return tree->restamping;
+    if (tree->restamper || task_start(run_restamps, tree, &ignored) == OK)
+        return true;
+    list_remove(&restamp->link);
+    restamp_free(restamp);
+    return false;
 }
 
 void times_choose_for_item(struct tree *tree, const struct table *table, struct value key,
@@ -150,6 +149,9 @@ void times_choose_for_item(struct tree *tree, const struct table *table, struct 
 
 void times_finish(struct tree *tree) {
     task_wake(&tree->restamp_due);
-    while (tree->restamping)
+    /* A service's times end with the mount, so they are not worth waiting for it. */
+    if (tree->restamper && db_traits(tree->db)->shared)
+        task_interrupt(tree->restamper);
+    while (tree->restamper)
         task_wait(&tree->restamped, NEVER, false);
 }

@@ -36,10 +36,8 @@ static struct import *import_of(struct virtual_file *file) {
 
 static int store_batch(struct import *import, struct error *err) {
     const struct path *path = import->file.path;
-    struct write write = {.mode = WRITE_BATCH,
-                          .billing = BILL_DELAY,
-                          .action_count = import->count,
-                          .origin = import->file.host->context};
+    struct write write = {
+        .mode = WRITE_BATCH, .billing = BILL_DELAY, .action_count = import->count};
     if (!import->count)
         return OK;
     AUTO_FREE struct action *actions = calloc(import->count, sizeof *actions);
@@ -72,8 +70,7 @@ static int store_batch(struct import *import, struct error *err) {
 
 static int take_line(struct import *import, struct slice line, struct error *err) {
     import->line++;
-    if (slice_starts(line, SLICE("\xEF\xBB\xBF")))
-        line = slice_after(line, 3);
+    line = utf8_skip_bom(line);
     if (!has_content(line))
         return OK;
     text_reader_reset(import->reader, import->line, 1);

@@ -163,8 +163,7 @@ static int prepare(struct transaction *transaction, struct value list, struct er
         return REFUSE(err, "a transaction has 1 to %d actions, not %zu", TRANSACTION_ACTION_LIMIT,
                       count);
     struct write *write = &transaction->write;
-    *write =
-        (struct write){.mode = WRITE_TRANSACTION, .billing = BILL_DELAY, .origin = host->context};
+    *write = (struct write){.mode = WRITE_TRANSACTION, .billing = BILL_DELAY};
     write->actions = calloc(count, sizeof *write->actions);
     transaction->targets = calloc(count, sizeof *transaction->targets);
     if (!write->actions || !transaction->targets)

@@ -14,7 +14,7 @@ struct virtual_host {
     struct api *api;
     const struct refusals *refusals;
     const char *root; /* the absolute path of the mount, or of the snapshot */
-    void *context;    /* also the `origin` of writes */
+    void *context;
     /* Whether the reader may see an item with this stamp, if not NULL. The others are left out. */
     bool (*admits)(void *context, const struct stamp *stamp);
     /* Told of each item that a transaction has deleted, after the commit. May wait. */

@@ -58,6 +58,29 @@ static inline bool slice_ends(struct slice slice, struct slice suffix) {
            slice_equal(slice_after(slice, slice.size - suffix.size), suffix);
 }
 
+/* Takes what comes before the next `separator`, or everything, off the front of `rest`, and drops
+ * the separator. */
+static inline struct slice slice_take_until(struct slice *rest, char separator) {
+    const char *end = rest->size ? memchr(rest->data, separator, rest->size) : NULL;
+    struct slice part = {rest->data, end ? (size_t)(end - rest->data) : rest->size};
+    *rest = slice_after(*rest, part.size + (end != NULL));
+    return part;
+}
+
+/* At most `size` bytes from `offset` on, as a read of a file gives them. */
+static inline struct slice slice_window(struct slice text, uint64_t offset, size_t size) {
+    if (offset >= text.size)
+        return (struct slice){0};
+    return (struct slice){text.data + offset,
+                          size < text.size - offset ? size : text.size - offset};
+}
+
+#define UTF8_BOM "\xEF\xBB\xBF"
+
+static inline struct slice utf8_skip_bom(struct slice text) {
+    return slice_starts(text, SLICE(UTF8_BOM)) ? slice_after(text, strlen(UTF8_BOM)) : text;
+}
+
 /* The longest length, at most `limit`, that does not end inside a UTF-8 character. */
 size_t utf8_cut(struct slice text, size_t limit);
 

@@ -4,7 +4,6 @@
 #include "engine/api/api.h"
 #include "engine/api/body.h"
 #include "engine/api/call.h"
-#include "engine/api/split.h"
 #include "engine/local/local.h"
 #include "engine/table/json.h"
 #include "index/base/task.h"

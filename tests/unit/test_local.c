@@ -47,7 +47,7 @@ static void revisions_rise_across_drops_and_restarts(void) {
         CHECK(put.action.revision > revision);
         revision = put.action.revision;
         if (round % 2)
-            CHECK_OK(db_drop_table(db, table, false, NULL, &err));
+            CHECK_OK(db_drop_table(db, table, false, &err));
         close_and_check();
         open_database(USUAL_OPTIONS);
     }
@@ -63,7 +63,7 @@ static void a_prepared_write_holds_its_key_and_its_table(void) {
     CHECK_OK(db_prepare(db, &first.write, &reservation, &err));
     WRITE(ACTION_DELETE, table, "{\"k\": 2}");
     CHECK(db_write(db, &rival.write, &err) == ERR_CONFLICT);
-    CHECK(db_drop_table(db, table, true, NULL, &err) == ERR_NOT_EMPTY);
+    CHECK(db_drop_table(db, table, true, &err) == ERR_NOT_EMPTY);
     CHECK(try_define("things", "{\"hash\": \"other\"}") == ERR_BUSY);
     db_abandon(db, reservation);
     CHECK(status_of(table).items == 0);
@@ -78,7 +78,7 @@ static void a_prepared_write_meets_the_table_as_it_is_at_the_commit(void) {
     request_make(&put, ACTION_PUT, table, "{\"k\": 1, \"v\": 2}");
     CHECK_OK(db_prepare(db, &put.write, &reservation, &err));
     AUTO_TABLE *changed = define("things", indexed);
-    CHECK_OK(db_rename_table(db, changed, SLICE("renamed"), NULL, &err));
+    CHECK_OK(db_rename_table(db, changed, SLICE("renamed"), &err));
     CHECK_OK(db_commit(db, reservation, &err));
     CHECK(status_of(changed).indexes[0].items == 1);
 }
@@ -164,7 +164,7 @@ static void a_canceled_transaction_gives_every_reason_and_writes_nothing(void) {
         actions[i].expect = i ? EXPECT_PRESENT : EXPECT_ABSENT;
     }
     struct note_change note = {table, SLICE("key"), SLICE("value")};
-    struct write write = {WRITE_TRANSACTION, BILL_FREE, actions, 3, &note, 1, NULL, 0};
+    struct write write = {WRITE_TRANSACTION, BILL_FREE, actions, 3, &note, 1, 0};
     CHECK(db_write(db, &write, &err) == ERR_TRANSACTION_CANCELED && write.done == 1);
     CHECK(strstr(err.message, "[None, ConditionalCheckFailed, ConditionalCheckFailed]"));
     AUTO_BUF value = {0};
@@ -242,14 +242,14 @@ static void a_snapshot_keeps_a_table_that_is_dropped_and_swept(void) {
     fill(table, 10);
     struct db *snapshot;
     CHECK_OK(db_snapshot(db, &snapshot, &err));
-    CHECK_OK(db_drop_table(db, table, false, NULL, &err));
+    CHECK_OK(db_drop_table(db, table, false, &err));
     CHECK_OK(task_sleep(20 * MILLISECONDS, &err));
     AUTO_ROW found = {0};
     struct stream_span span;
     get(snapshot, table, 9, &found);
     CHECK_OK(db_stream_span(snapshot, table, &span, &err));
     CHECK(found.row.item.type && span.last == 10);
-    CHECK(db_drop_table(snapshot, table, false, NULL, &err) == ERR_READ_ONLY);
+    CHECK(db_drop_table(snapshot, table, false, &err) == ERR_READ_ONLY);
     CHECK_OK(db_close(snapshot, &err));
 }
 
@@ -281,11 +281,11 @@ static void every_offset_finds_the_record_that_covers_it(void) {
 static void a_table_made_again_goes_on_with_the_stream(void) {
     AUTO_TABLE *first = define("things", plain);
     fill(first, 300);
-    CHECK_OK(db_drop_table(db, first, false, NULL, &err));
+    CHECK_OK(db_drop_table(db, first, false, &err));
     AUTO_TABLE *second = define("things", plain);
     fill(second, 1);
     CHECK(second->first_seq == 601 && span_of(second).first == 1 && span_of(second).last == 601);
-    CHECK_OK(db_rename_table(db, second, SLICE("moved"), NULL, &err));
+    CHECK_OK(db_rename_table(db, second, SLICE("moved"), &err));
     AUTO_TABLE *third = define("things", plain);
     fill(third, 2);
     CHECK(close_and_check().records == 603);
@@ -302,7 +302,7 @@ static void numbers_outlast_the_records_and_the_dropped_table(void) {
     fill(table, 1500);
     fill(other, 2);
     struct stream_span before = span_of(table);
-    CHECK_OK(db_drop_table(db, other, false, NULL, &err));
+    CHECK_OK(db_drop_table(db, other, false, &err));
     close_and_check();
 
     open_database((struct local_options){.retention = MILLISECONDS, .measure = measure});

@@ -1,6 +1,5 @@
 #include "tools/cli/help.h"
 
-#include "engine/api/split.h"
 #include "tools/cli/arguments.h"
 #include "tools/cli/report.h"
 #include "tools/cli/suggest.h"

@@ -5,7 +5,6 @@
 #include <nettle/memops.h>
 #include <time.h>
 
-#include "engine/api/split.h"
 #include "engine/remote/ini.h"
 #include "engine/value/value.h"
 

@@ -2,7 +2,7 @@
 
 #include <strings.h>
 
-#include "engine/table/draft.h"
+#include "engine/table/definition.h"
 #include "engine/value/number.h"
 
 enum value_type declared_type(const char *text, struct slice *column) {

@@ -26,7 +26,7 @@ static int check_head(struct source *source, struct error *err) {
             return FAIL(err, ERR_VALIDATION, "the file is %s", strangers[i].what);
     if (head.size >= 2 && (!head.data[0] || !head.data[1]))
         return FAIL(err, ERR_VALIDATION, "the file is UTF-16, or no text at all; save it as UTF-8");
-    if (slice_starts(head, SLICE("\xEF\xBB\xBF")))
+    if (slice_starts(head, SLICE(UTF8_BOM)))
         source->taken = 3;
     return OK;
 }
