@@ -293,11 +293,26 @@ int remote_create_table(struct db *db, struct slice name, const struct table_cha
     return status;
 }
 
+/* `known` may come from the cache, and a change that was made from it must not drop an index that
+ * another client has added since. */
+static int check_none_missed(const struct definition *known, const struct definition *now,
+                             const struct definition *wanted, struct error *err) {
+    for (size_t i = 0; known && now && wanted && i < now->index_count; i++) {
+        struct slice name = slice_of(now->indexes[i].name);
+        if (!definition_index(known, name) && !definition_index(wanted, name))
+            return FAIL(err, ERR_CONFLICT,
+                        "another client has just added the index %s; repeat the change",
+                        now->indexes[i].name);
+    }
+    return OK;
+}
+
 int remote_change_table(struct db *db, const struct table *table, const struct table_change *change,
                         bool dry_run, struct error *err) {
     struct remote *remote = remote_of(db);
     struct remote_table *entry;
     TRY(catalog_refresh(remote, table, &entry, err));
+    TRY(check_none_missed(table->definition, entry->table->definition, change->definition, err));
     TRY(check_change(remote, entry, change, err));
     return dry_run ? OK : apply_change(remote, entry, change, false, err);
 }

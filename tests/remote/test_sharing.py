@@ -215,3 +215,17 @@ def test_what_a_service_cannot_do_is_refused(peer):
     with peer.refuses(errno.EOPNOTSUPP, "does not support TransactWriteItems"):
         (peer / DUNE).rename(peer / "books/fiction/Sand.json")
     assert not (peer / ".snapshot").exists() and not (peer / ".dropped").exists()
+
+
+def test_a_change_made_from_a_cached_definition_drops_no_newer_index(own):
+    own.table("notes")
+    own.service.client.update_table(
+        TableName="notes", AttributeDefinitions=[{"AttributeName": "g", "AttributeType": "S"}],
+        GlobalSecondaryIndexUpdates=[{"Create": {
+            "IndexName": "by_g", "KeySchema": [{"AttributeName": "g", "KeyType": "HASH"}],
+            "Projection": {"ProjectionType": "ALL"}}}])
+    refusal = own.api("UpdateTable", {"TableName": "notes",
+                                      "StreamSpecification": {"StreamEnabled": False}})
+    assert "by_g" in str(refusal) and "Exception" in refusal["__type"]
+    table = own.service.client.describe_table(TableName="notes")["Table"]
+    assert [index["IndexName"] for index in table["GlobalSecondaryIndexes"]] == ["by_g"]
