@@ -149,6 +149,26 @@ def test_a_later_signal_still_ends_the_wait(overdrawn, background, number):
     assert not (overdrawn / "things/a.json").exists()
 
 
+@pytest.mark.parametrize("command, capacity", [("import", "write"), ("export", "read")])
+def test_import_and_export_go_on_after_ctrl_z(strict, background, tmp_path, command, capacity):
+    items = [{"pk": f"k{n}", "pad": PAD} for n in range(8)]
+    (tmp_path / "in").write_text("".join(json.dumps(item) + "\n" for item in items))
+    limit(strict, **{"read": 100000, "write": 100000, capacity: 1})
+    scripts = {"import": f"exec ddbfs import things {tmp_path}/in",
+               "export": f"exec ddbfs export things > {tmp_path}/out"}
+    if command == "export":
+        strict.sh(scripts["import"])
+    process = until_throttled(strict, background(scripts[command], cwd=strict.path))
+    process.send_signal(signal.SIGSTOP)
+    os.waitpid(process.pid, os.WUNTRACED)
+    process.send_signal(signal.SIGCONT)
+    limit(strict, read=100000, write=100000)
+    finish(process)
+    assert strict.items("things") == items
+    if command == "export":
+        assert parse_lines((tmp_path / "out").read_text()) == items
+
+
 def append(path):
     with opened(path, os.O_WRONLY | os.O_APPEND) as file:
         write_all(file, " ")

@@ -60,6 +60,8 @@ static int run_unmount(const struct arguments *arguments) {
                        "Leave it with cd, or find the process with 'fuser -vm %s'. "
                        "With --lazy it goes as soon as it is no longer used.",
                        mount.directory);
+        else if (geteuid() != 0)
+            error_hint(&err, "Only the user who mounted it, or root, can unmount it.");
         return report_error(&err);
     }
     return !lazy && wait_for_daemon(mount.source, &err) ? report_error(&err) : status;

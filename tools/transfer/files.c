@@ -14,6 +14,11 @@ const char *join_path(struct buf *path, const char *directory, const char *name)
     return buf_text(path);
 }
 
+/* Ctrl-Z interrupts a call that waits in a mount, so each is made again. */
+static int open_file(const char *path, int flags) {
+    return (int)TEMP_FAILURE_RETRY(open(path, flags | O_CLOEXEC, 0666));
+}
+
 static void close_descriptor(const int *fd) {
     if (*fd >= 0)
         close(*fd);
@@ -23,7 +28,7 @@ static void close_descriptor(const int *fd) {
 static int read_more(int fd, const char *path, struct buf *text, bool *ended, struct error *err) {
     if (!buf_reserve(text, READ_SIZE))
         return FAIL_NO_MEMORY(err);
-    ssize_t size = read(fd, text->data + text->size, READ_SIZE);
+    ssize_t size = TEMP_FAILURE_RETRY(read(fd, text->data + text->size, READ_SIZE));
     if (size < 0)
         return explain_failure(path, errno, err);
     text->size += size;
@@ -32,7 +37,7 @@ static int read_more(int fd, const char *path, struct buf *text, bool *ended, st
 }
 
 int file_read(const char *path, struct buf *text, struct error *err) {
-    CLEANUP(close_descriptor) int fd = open(path, O_RDONLY | O_CLOEXEC);
+    CLEANUP(close_descriptor) int fd = open_file(path, O_RDONLY);
     if (fd < 0)
         return explain_failure(path, errno, err);
     buf_clear(text);
@@ -43,7 +48,7 @@ int file_read(const char *path, struct buf *text, struct error *err) {
 
 int write_fully(int fd, struct slice bytes) {
     while (bytes.size) {
-        ssize_t size = write(fd, bytes.data, bytes.size);
+        ssize_t size = TEMP_FAILURE_RETRY(write(fd, bytes.data, bytes.size));
         if (size < 0)
             return errno;
         bytes = slice_after(bytes, size);
@@ -52,7 +57,7 @@ int write_fully(int fd, struct slice bytes) {
 }
 
 int file_write(const char *path, struct slice text, struct error *err) {
-    int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
+    int fd = open_file(path, O_WRONLY | O_CREAT | O_TRUNC);
     int failure = fd < 0 ? errno : write_fully(fd, text);
     if (fd >= 0 && close(fd) < 0 && !failure)
         failure = errno;
@@ -60,7 +65,7 @@ int file_write(const char *path, struct slice text, struct error *err) {
 }
 
 int file_each_line(const char *path, line_visitor *visit, void *context, struct error *err) {
-    CLEANUP(close_descriptor) int fd = open(path, O_RDONLY | O_CLOEXEC);
+    CLEANUP(close_descriptor) int fd = open_file(path, O_RDONLY);
     if (fd < 0)
         return explain_failure(path, errno, err);
     AUTO_BUF text = {0};

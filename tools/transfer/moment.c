@@ -120,7 +120,7 @@ int moment_parse(const char *text, struct moment *moment, struct error *err) {
         moment->time = now - number;
     else if (!time_parse(slice_of(text), &moment->time))
         return FAIL(err, ERR_VALIDATION,
-                    "--to takes an age (10m, 1h30m), a time (2030-01-31T17:00:00Z) or a record's "
+                    "--to takes an age (10m, 1h30m), a time (2026-12-25T17:00:00Z) or a record's "
                     "seq, not '%s'",
                     text);
     else if (moment->time > now)

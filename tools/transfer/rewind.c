@@ -175,8 +175,8 @@ const struct command rewind_command = {
     .usage = "PATH --to TIME|SEQ [--dry-run]",
     .summary = "Put a table, a partition or an item back as it was",
     .examples = "ddbfs rewind mnt/books --to 10m --dry-run\n"
-                "ddbfs rewind mnt/books/fiction --to 2030-01-31T17:00:00Z\n"
-                "ddbfs rewind mnt/books/fiction/Dune.json --to 41",
+                "ddbfs rewind mnt/books/fiction --to 2026-12-25T17:00:00Z\n"
+                "ddbfs rewind mnt/books/fiction/Middlemarch.json --to 21",
     .flags =
         (const struct flag[]){
             {"to", 0, "WHEN", "an age such as 10m, an ISO 8601 time, or the last seq to keep"},

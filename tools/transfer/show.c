@@ -243,7 +243,7 @@ const struct command show_command = {
     .usage = "[-n COUNT] [PATH]",
     .summary = "Print a table, a query or an index as aligned columns",
     .examples = "ddbfs show mnt/books\n"
-                "ddbfs show mnt/books/programming/M..S/.select/title,price\n"
+                "ddbfs show mnt/books/fiction/M..S/.select/title,price\n"
                 "ddbfs show -n 10 mnt/books/.index/by_author",
     .flags =
         (const struct flag[]){
