@@ -61,9 +61,10 @@ def test_the_docs_have_every_flag_of_the_daemon(flags):
 def complete_in_bash(prefix, lines, cwd):
     script = f"source {prefix}/share/bash-completion/completions/ddbfs\n"
     for line in lines:
-        words = line.split(" ")
+        words = re.sub("=(?=.)", "= ", line.replace("=", " =")).split(" ")
+        typed = shlex.quote(words[-1].strip("="))
         script += (f"COMP_WORDS=({shlex.join(words)}) COMP_CWORD={len(words) - 1}\n"
-                   '_ddbfs ddbfs; echo "${COMPREPLY[*]}"\n')
+                   f'_ddbfs ddbfs {typed}; echo "${{COMPREPLY[*]}}"\n')
     return run(script, cwd=cwd).stdout.splitlines()
 
 
@@ -112,6 +113,10 @@ def test_completion_follows_the_command_table(prefix, flags, tmp_path, complete)
     expected["ddbfs "] = expected["ddbfs help "] = list(flags)
     expected["ddbfs unm"] = ["unmount"]
     expected["ddbfs export --format js"] = ["json", "jsonl"]
+    lead = "" if complete is complete_in_bash else "--format="
+    expected["ddbfs export --format=c"] = [lead + "csv"]
+    expected["ddbfs export --format="] = [lead + name
+                                          for name in ("jsonl", "json", "dynamodb", "csv")]
     offered = complete(prefix, list(expected), tmp_path)
     assert dict(zip(expected, (set(line.split()) for line in offered))) == {
         line: set(words) for line, words in expected.items()}
@@ -120,8 +125,8 @@ def test_completion_follows_the_command_table(prefix, flags, tmp_path, complete)
 @pytest.mark.parametrize("complete", [complete_in_fish, complete_in_zsh])
 def test_completion_of_an_operand_offers_files(prefix, tmp_path, complete):
     (tmp_path / "books.csv").touch()
-    (offered,) = complete(prefix, ["ddbfs import mnt bo"], tmp_path)
-    assert set(offered.split()) == {"books.csv"}
+    for offered in complete(prefix, ["ddbfs import mnt bo", "ddbfs mount --log=bo"], tmp_path):
+        assert set(offered.replace("--log=", "").split()) == {"books.csv"}
 
 
 def test_the_user_unit_is_valid_and_its_command_mounts(prefix, place):

@@ -86,9 +86,9 @@ void help_print_command(const struct command *command) {
 
 /* ---- Completion: the shells' scripts ask here, and offer file names if nothing is printed ---- */
 
-static void offer(const char *typed, const char *dashes, struct slice word, const char *meaning) {
+static void offer(const char *typed, const char *lead, struct slice word, const char *meaning) {
     AUTO_BUF candidate = {0};
-    buf_printf(&candidate, "%s%.*s", dashes, SLICE_ARG(word));
+    buf_printf(&candidate, "%s%.*s", lead, SLICE_ARG(word));
     if (slice_starts(buf_slice(&candidate), slice_of(typed)))
         printf("%s\t%s\n", buf_text(&candidate), meaning);
 }
@@ -98,13 +98,28 @@ static void complete_command(const char *typed) {
         offer(typed, "", slice_of((*command)->name), (*command)->summary);
 }
 
+static void complete_argument(const struct flag *flag, const char *lead, const char *typed) {
+    bool has_choices = !strpbrk(flag->argument, "ABCDEFGHIJKLMNOPQRSTUVWXYZ"); /* "a|b" */
+    for (struct slice rest = slice_of(flag->argument); has_choices && rest.size;)
+        offer(typed, lead, slice_take_until(&rest, '|'), flag->name);
+}
+
+static void complete_joined(const struct command *command, const char *typed) {
+    for (const struct flag *flag = command->flags; flag && flag->name; flag++) {
+        AUTO_BUF lead = {0};
+        buf_printf(&lead, "--%s=", flag->name);
+        if (flag->argument)
+            complete_argument(flag, buf_text(&lead), typed);
+    }
+}
+
 static void complete_in(const struct command *command, const char *previous, const char *typed) {
     const struct flag *flag =
         slice_starts(slice_of(previous), SLICE("--")) ? flag_find(command, previous + 2) : NULL;
     if (flag && flag->argument) {
-        bool has_choices = !strpbrk(flag->argument, "ABCDEFGHIJKLMNOPQRSTUVWXYZ"); /* "a|b" */
-        for (struct slice rest = slice_of(flag->argument); has_choices && rest.size;)
-            offer(typed, "", slice_take_until(&rest, '|'), flag->name);
+        complete_argument(flag, "", typed);
+    } else if (*typed == '-' && strchr(typed, '=')) {
+        complete_joined(command, typed);
     } else if (*typed == '-') {
         for (flag = command->flags; flag && flag->name; flag++)
             offer(typed, "--", slice_of(flag->name), flag->help);

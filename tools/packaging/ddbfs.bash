@@ -1,8 +1,11 @@
 # Completion of ddbfs for bash. When the program names no candidate, bash offers files.
 
 _ddbfs() {
+    # bash splits --flag=value into three words, and $2 is the part that it will replace.
+    local words=("${COMP_WORDS[@]:1:COMP_CWORD-1}")
+    [[ ${COMP_WORDS[COMP_CWORD-1]} == = ]] && unset 'words[-1]'
     mapfile -t COMPREPLY < <(
-        "${1/#\~/$HOME}" help --complete -- "${COMP_WORDS[@]:1:COMP_CWORD}" 2>/dev/null | cut -f 1
+        "${1/#\~/$HOME}" help --complete -- "${words[@]}" "$2" 2>/dev/null | cut -f 1
     )
 }
 complete -o default -o bashdefault -F _ddbfs ddbfs

@@ -6,5 +6,6 @@ if (( $#candidates )); then
   candidates=("${(@)candidates/$'\t'/:}")
   _describe ddbfs candidates
 else
+  compset -P 1 '--*='
   _files
 fi
