@@ -192,12 +192,31 @@ static int plan_merge(struct remote *remote, struct step *step, struct error *er
     return OK;
 }
 
-static void plan_update(struct step *step) {
+/* The service would refuse two changes to the version, in words that do not explain the second. */
+static int check_version_untouched(const struct step *step, struct error *err) {
+    struct slice name = definition_of(step)->version;
+    AUTO_BUF version = {0};
+    AUTO_BUF changed = {0};
+    map_add(&version, name, ONE);
+    TRY(buf_status(&version, err));
+    expr_project(&changed, step->action->update, value_in(VALUE_M, &version));
+    if (!changed.size)
+        return buf_status(&changed, err);
+    error_set(err, ERR_VALIDATION, "the update changes the version attribute \"%.*s\"",
+              SLICE_ARG(name));
+    error_hint(err, "Leave it out: every update raises it by one.");
+    return ERR_VALIDATION;
+}
+
+static int plan_update(struct step *step, struct error *err) {
     step->kind = STEP_UPDATE;
+    if (step->action->update && step_is_versioned(step))
+        TRY(check_version_untouched(step, err));
     if (step->action->update)
         expr_add_text(&step->update, &step->placeholders, step->action->update);
     if (step_is_versioned(step))
         raise_version(step);
+    return OK;
 }
 
 /* A stamp never leaves this mount, and a check on its own is just a read. */
@@ -240,7 +259,7 @@ int step_plan(struct remote *remote, struct step *step, bool in_transaction, str
     else if (kind == ACTION_MERGE)
         TRY(plan_merge(remote, step, err));
     else if (kind == ACTION_UPDATE)
-        plan_update(step);
+        TRY(plan_update(step, err));
     else
         step->kind = kind == ACTION_DELETE ? STEP_DELETE : STEP_CHECK;
     require_users_condition(step);

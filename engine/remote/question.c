@@ -156,6 +156,11 @@ int question_ask(const struct query *query, struct question *question, struct er
         .exact = !has_range(&query->range),
         .gathered = lists_table(query),
     };
+    if (query->reverse && !query->hash.type) {
+        error_set(err, ERR_UNKNOWN_OPERATION, "a service cannot scan backwards");
+        error_hint(err, "Use .reverse in a partition of the table or of an index.");
+        return ERR_UNKNOWN_OPERATION;
+    }
     struct buf *text = &question->text;
     CLEANUP(placeholder_writer_free) struct placeholder_writer placeholders = {0};
     request_open(text, query->table);

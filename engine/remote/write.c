@@ -134,9 +134,16 @@ static struct step *add_transaction(struct buf *out, struct sent_write *sent) {
     return first;
 }
 
+/* `cause` is why the first action that failed did so. */
+static int cancel(struct write *write, struct error cause, struct error *err) {
+    int status = write_cancel(write, err);
+    error_hint(err, "%s", cause.hint);
+    return status;
+}
+
 static int take_cancellation(struct sent_write *sent, const json_t *reasons, struct error *err) {
     size_t position = 0;
-    bool explained = false;
+    struct error first = {0};
     for (struct step *step = sent->steps; step < sent->steps + sent->count; step++) {
         if (step->kind == STEP_LOCAL)
             continue;
@@ -149,9 +156,10 @@ static int take_cancellation(struct sent_write *sent, const json_t *reasons, str
         if (why.status == ERR_CONDITION)
             explain_condition(step, reason, &why);
         action_fail(step->action, &why);
-        explained = true;
+        if (!first.status)
+            first = why;
     }
-    return explained ? write_cancel(sent->write, err) : ERR_TRANSACTION_CANCELED;
+    return first.status ? cancel(sent->write, first, err) : ERR_TRANSACTION_CANCELED;
 }
 
 /* A transaction's reply has no images, so what an update has left must be read. */
@@ -198,7 +206,7 @@ static int send_write(struct remote *remote, struct sent_write *sent, struct err
             continue;
         write->done = i;
         int status = action_fail(step->action, err);
-        return transaction && status == ERR_CONDITION ? write_cancel(write, err) : status;
+        return transaction && status == ERR_CONDITION ? cancel(write, *err, err) : status;
     }
     if (transaction)
         return send_transaction(remote, sent, err);

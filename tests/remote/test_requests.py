@@ -227,3 +227,31 @@ def test_deleting_needs_allow_delete(daemons, peer):
 def test_connections_are_reused(peer):
     library.stock(peer)
     assert len({request.port for request in peer.proxy.requests}) <= 2 < len(peer.proxy.requests)
+
+
+def test_a_scan_is_not_passed_off_as_reversed(peer):
+    library.stock(peer)
+    with peer.refuses(errno.EOPNOTSUPP, "cannot scan backwards"):
+        peer.items("books/.scan/.reverse/.limit/1")
+    with peer.refuses(errno.EOPNOTSUPP, "cannot scan backwards"):
+        peer.ls("books/.scan/.reverse")
+
+
+def test_an_update_may_read_the_version_but_not_change_it(peer):
+    peer.table("docs", version="rev")
+    peer.put("docs/d.json")
+    for update in ["ADD rev 1", "SET a = 1, rev = 7", "REMOVE rev"]:
+        with peer.refuses(errno.EINVAL, 'changes the version attribute "rev"'):
+            peer.write("docs/.apply/d.json", update + "\n")
+    peer.write("docs/.apply/d.json", "SET was = rev\n")
+    assert peer.json("docs/d.json") == {"pk": "d", "rev": 2, "was": 1}
+
+
+def test_a_cancelled_transaction_names_its_cause(own):
+    own.table("docs", version="rev")
+    own.put("docs/a.json", {"rev": 1})
+    own.put("docs/b.json", {"rev": 5})
+    with own.refuses(errno.ECANCELED, "The version is stale"):
+        (own / "docs/a.json").rename(own / "docs/b.json")
+    with own.refuses(errno.ECANCELED, "action 2", "The condition is false"):
+        own.write(".transact", [{"delete": "docs/a.json"}, {"check": "docs/b.json", "if": "n = 1"}])
