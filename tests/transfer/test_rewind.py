@@ -156,8 +156,11 @@ def test_a_table_made_again_with_other_keys_is_left_alone(mnt):
     mnt.sh("rm -r things")
     mnt.table("things", hash="id")
     mnt.put("things/x.json")
-    assert "other keys" in refusal(mnt, "things", seq)
+    assert "make it again with the keys that it had then" in refusal(mnt, "things", seq)
     assert mnt.items("things") == [{"id": "x"}]
+    mnt.sh("rm -r things")
+    mnt.table("things", sort="sk")
+    assert "Restored 3 items" in rewind(mnt, "things", seq).stdout
 
 
 def test_what_cannot_be_rewound_is_refused(mnt):

@@ -70,9 +70,13 @@ static int add_fate(struct history *history, const struct record *record, struct
         error_hint(err, "A rewind needs \"stream\" to be NEW_AND_OLD_IMAGES or OLD_IMAGE.");
         return ERR_VALIDATION;
     }
-    if (existed && key_check(history->definition, NULL, record->key, err))
-        return FAIL(err, ERR_VALIDATION, "the table had other keys at record %" PRIu64 ", of %.*s",
-                    record->seq, SLICE_ARG(record->path));
+    if (existed && key_check(history->definition, NULL, record->key, err)) {
+        error_set(err, ERR_VALIDATION, "the table had other keys at record %" PRIu64 ", of %.*s",
+                  record->seq, SLICE_ARG(record->path));
+        error_hint(err, "Export what it holds now, make it again with the keys that it had then, "
+                        "and rewind.");
+        return ERR_VALIDATION;
+    }
     TRY(spool_add(&history->images, existed ? record->old.body : record->key.body, err));
     *fate = calloc(1, sizeof **fate);
     if (!*fate)
