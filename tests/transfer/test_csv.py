@@ -19,6 +19,7 @@ SPELLINGS = {
     "padded": 'id, code, note\n1, 007, "a ""b"", c"\n2, é, \n',
     "fenced": f"```csv\n{CLEAN}```\n",
     "joined_files": CLEAN.replace("2,é", "id,code,note\n2,é"),
+    "joined_windows_files": "\ufeff" + CLEAN.replace("2,é", '\ufeff"id",code,note\n2,é'),
 }
 
 
@@ -111,3 +112,9 @@ def test_a_last_row_that_looks_like_a_total_is_loaded_with_a_notice(mnt):
     assert "line 3, looks like a total" in notice("name,n\na,1\nTOTAL,1\n\n")
     assert mnt.ls("sums") == [".table.json", "TOTAL.json", "a.json"]
     assert notice("name,n\nTotal,1\na,total\n") == ""
+
+
+def test_a_lone_cell_that_is_taken_for_the_header_is_reported(mnt):
+    result = ddbfs("import", mnt / "words", "-", "--hash", "word", input="word\nwood\nword\nwork\n")
+    assert result.stderr == "Line 3 is the same as the header, and is left out.\n"
+    assert mnt.ls("words") == [".table.json", "wood.json", "work.json"]

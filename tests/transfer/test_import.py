@@ -34,6 +34,7 @@ def by_key(items):
 FORMS = {
     "lines": lines(PLAIN),
     "lines_from_windows": "\ufeff\r\n" + lines(PLAIN).replace("\n", "\r\n\r\n").rstrip(),
+    "joined_arrays_from_windows": "".join(f"\ufeff{json.dumps([item])}\r\n" for item in PLAIN),
     "array": json.dumps(PLAIN, indent=2),
     "documents": "".join(json.dumps(item, indent=0) for item in PLAIN),
     "typed_array": json.dumps(TYPED),
@@ -58,6 +59,27 @@ def test_gzipped_files_load_in_turn_and_repeated_keys_are_counted(fs, tmp_path):
     result = ddbfs("import", fs / "things", tmp_path / "one.gz", tmp_path / "two", "--hash", "pk")
     assert "Loaded 3 items into things; 1 key came twice" in result.stdout
     assert by_key(fs.items("things")) == [PLAIN[0], {"pk": "b", "n": 2}]
+
+
+def test_joined_gzip_files_load_whole(mnt, tmp_path):
+    items = [{"pk": f"{n:05}", "noise": os.urandom(64).hex()} for n in range(10_000)]
+    parts = [gzip.compress(lines(part).encode()) for part in (items[:9000], [], items[9000:])]
+    (tmp_path / "all.gz").write_bytes(b"".join(parts) + b"\n" + bytes(512))
+    ddbfs("import", mnt / "things", tmp_path / "all.gz", "--hash", "pk")
+    assert mnt.items("things") == items
+
+
+def test_text_after_gzip_data_is_not_dropped_unheard(mnt, tmp_path):
+    (tmp_path / "mixed").write_bytes(gzip.compress(lines(PLAIN).encode()) + b'{"pk": "c"}\n')
+    result = ddbfs("import", mnt / "things", tmp_path / "mixed", "--hash", "pk", check=False)
+    assert result.returncode == 1 and "something that is not gzipped" in result.stderr
+
+
+def test_a_snapshot_takes_no_import(mnt):
+    mnt.table("things")
+    (mnt / ".snapshot/now").mkdir()
+    assert "a snapshot is read-only" in load(mnt, lines(PLAIN), table=".snapshot/now/things",
+                                             check=False).stderr
 
 
 def test_items_that_look_like_envelopes_stay_items(mnt):
@@ -146,6 +168,7 @@ def test_lines_are_counted_across_many_batches(mnt):
 
 @pytest.mark.parametrize("content, cause", [
     (gzip.compress(lines(PLAIN).encode(), mtime=0)[:-12], "cut short"),
+    (gzip.compress(lines(PLAIN).encode(), mtime=0)[:-8] + bytes(8), "damaged"),
     (lines(PLAIN).encode("utf-16"), "UTF-16"),
     (b"PK\3\4 and so on", "spreadsheet"),
     (json.dumps(PLAIN).encode()[:-1], "stops short"),

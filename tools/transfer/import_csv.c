@@ -129,8 +129,9 @@ static int read_row(struct reading *reading, struct error *err) {
         if ((!text.size && !end.size) || size > ROW_LIMIT)
             return FAIL(err, ERR_LIMIT, "a cell opens with a quote that nothing closes");
         take_line(reading, text, end);
+        /* Files that have been joined each bring their BOM. */
+        TRY(splitter_feed(splitter, size ? text : utf8_skip_bom(text), err));
         size += text.size + end.size;
-        TRY(splitter_feed(splitter, text, err));
         TRY(splitter_feed(splitter, end.size ? end : SLICE("\n"), err));
     }
     return OK;
@@ -304,8 +305,17 @@ static int read_header(struct reading *reading, struct error *err) {
     return OK;
 }
 
+/* With only one column, such a row may have been meant as an item. */
+static bool repeats_header(const struct reading *reading, struct slice row) {
+    bool repeats = columns_match(&reading->columns, row);
+    if (repeats && cell_count(buf_slice(&reading->columns.names)) == 1)
+        fprintf(stderr, "Line %" PRIu64 " is the same as the header, and is left out.\n",
+                reading->line - 1);
+    return repeats;
+}
+
 static bool holds_no_item(const struct reading *reading, struct slice row) {
-    return row_is_blank(row) || columns_match(&reading->columns, row) ||
+    return row_is_blank(row) || repeats_header(reading, row) ||
            (reading->fenced && cell_count(row) == 1 && row_has(row, FENCE));
 }
 

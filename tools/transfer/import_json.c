@@ -130,7 +130,9 @@ int import_json(struct import *import, struct error *err) {
         if (byte == WALK_END)
             return OK;
         TRY(source_fill(&import->source, GLANCE, err));
-        if (starts_envelope(source_rest(&import->source)) && !next_has_hash_key(import)) {
+        if (slice_starts(source_rest(&import->source), SLICE(UTF8_BOM))) {
+            source_take(&import->source, strlen(UTF8_BOM)); /* of a file joined to another */
+        } else if (starts_envelope(source_rest(&import->source)) && !next_has_hash_key(import)) {
             TRY(take_envelope(import, err));
         } else {
             TRY(import_use_given_table(import, err));

@@ -83,6 +83,8 @@ static int find_table(struct loader *loader, const struct definition *wanted,
 
 int loader_open(struct loader *loader, const char *table, const struct definition *wanted,
                 struct error *err) {
+    if (loader->place->in_snapshot)
+        return FAIL(err, ERR_READ_ONLY, "a snapshot is read-only; name the table outside it");
     buf_clear(&loader->table);
     buf_add_text(&loader->table, table);
     const char *directory = join_path(&loader->directory, loader->place->root, table);

@@ -25,7 +25,8 @@ int location_find(const char *path, struct location *place, struct error *err) {
         return ERR_NOT_FOUND;
     }
     const char *at = place->path + strlen(mount.directory);
-    if (slice_starts(slice_of(at), SLICE(SNAPSHOTS)))
+    place->in_snapshot = slice_starts(slice_of(at), SLICE(SNAPSHOTS));
+    if (place->in_snapshot)
         at = strchrnul(at + strlen(SNAPSHOTS), '/');
     copy_path(place->root, place->path, at);
     at += *at == '/';

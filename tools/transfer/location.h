@@ -10,7 +10,7 @@ struct location {
     char root[PATH_MAX];  /* of the mount, or of a snapshot in it */
     char table[PATH_MAX]; /* the name in `root` that the path goes through; "" at the root */
     char below[PATH_MAX]; /* the rest of the path; "" at the table */
-    bool remote;
+    bool remote, in_snapshot;
 };
 
 int location_find(const char *path, struct location *place, struct error *err);

@@ -6,7 +6,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { READ_SIZE = 256 * 1024, HEAD_SIZE = 8 };
+enum { READ_SIZE = 256 * 1024, HEAD_SIZE = 8, GZIP_WINDOW_BITS = 16 + MAX_WBITS };
+#define GZIP_MAGIC "\x1F\x8B"
 
 static int check_head(struct source *source, struct error *err) {
     static const struct {
@@ -31,29 +32,92 @@ static int check_head(struct source *source, struct error *err) {
     return OK;
 }
 
+/* The window holds the start of gzip data. zlib's gzread would drop whatever follows that data, and
+ * not say so. */
+static int start_gzip(struct source *source, struct error *err) {
+    source->packed = source->window;
+    source->window = (struct buf){0};
+    source->ended = false;
+    source->gzip.next_in = (Bytef *)source->packed.data;
+    source->gzip.avail_in = source->packed.size;
+    source->gzipped = inflateInit2(&source->gzip, GZIP_WINDOW_BITS) == Z_OK;
+    return source->gzipped ? source_fill(source, HEAD_SIZE, err) : FAIL_NO_MEMORY(err);
+}
+
 int source_open(struct source *source, const char *path, struct error *err) {
     bool standard = strcmp(path, "-") == 0;
     *source = (struct source){.name = standard ? "standard input" : path, .line = 1, .column = 1};
-    int fd = standard ? dup(STDIN_FILENO) : open(path, O_RDONLY | O_CLOEXEC);
-    if (fd < 0)
+    source->fd = standard ? dup(STDIN_FILENO) : open(path, O_RDONLY | O_CLOEXEC);
+    if (source->fd < 0)
         return error_set_errno(err, errno, "cannot open it");
     struct stat file;
-    if (fstat(fd, &file) == 0 && S_ISREG(file.st_mode))
+    if (fstat(source->fd, &file) == 0 && S_ISREG(file.st_mode))
         source->size = file.st_size;
-    source->file = gzdopen(fd, "r");
-    if (!source->file) {
-        close(fd);
-        return FAIL_NO_MEMORY(err);
-    }
-    gzbuffer(source->file, READ_SIZE / 4);
     TRY(source_fill(source, HEAD_SIZE, err));
+    if (slice_starts(source_rest(source), SLICE(GZIP_MAGIC)))
+        TRY(start_gzip(source, err));
     return check_head(source, err);
 }
 
 void source_close(struct source *source) {
-    if (source->file)
-        gzclose(source->file);
+    if (source->fd >= 0)
+        close(source->fd);
+    if (source->gzipped)
+        inflateEnd(&source->gzip);
+    buf_free(&source->packed);
     buf_free(&source->window);
+}
+
+/* Appends nothing only at the end of the file. */
+static int read_stored(struct source *source, struct buf *out, struct error *err) {
+    if (!buf_reserve(out, READ_SIZE))
+        return FAIL_NO_MEMORY(err);
+    ssize_t size = read(source->fd, out->data + out->size, READ_SIZE);
+    if (size < 0)
+        return error_set_errno(err, errno, "cannot read it");
+    out->size += size;
+    source->offset += size;
+    return OK;
+}
+
+/* After a member of the gzip data there may be padding, and then another. */
+static int find_member(z_stream *gzip, struct error *err) {
+    while (gzip->avail_in && strchr("\r\n", *gzip->next_in)) { /* or NUL */
+        gzip->next_in++;
+        gzip->avail_in--;
+    }
+    if (gzip->avail_in && *gzip->next_in != GZIP_MAGIC[0])
+        return FAIL(err, ERR_IO, "the gzip data is followed by something that is not gzipped");
+    return OK;
+}
+
+static int read_gzipped(struct source *source, struct error *err) {
+    z_stream *gzip = &source->gzip;
+    struct buf *window = &source->window;
+    if (!gzip->avail_in && !gzip->msg) { /* damage, once met, is met again */
+        buf_clear(&source->packed);
+        TRY(read_stored(source, &source->packed, err));
+        gzip->next_in = (Bytef *)source->packed.data;
+        gzip->avail_in = source->packed.size;
+        if (!gzip->avail_in && gzip->total_in)
+            return FAIL(err, ERR_IO, "the gzip data is cut short");
+        source->ended = !gzip->avail_in;
+    }
+    if (!gzip->total_in)
+        TRY(find_member(gzip, err));
+    if (!buf_reserve(window, READ_SIZE))
+        return FAIL_NO_MEMORY(err);
+    gzip->next_out = (Bytef *)window->data + window->size;
+    gzip->avail_out = READ_SIZE;
+    int code = inflate(gzip, Z_NO_FLUSH);
+    if (code == Z_MEM_ERROR)
+        return FAIL_NO_MEMORY(err);
+    if (code == Z_DATA_ERROR)
+        return FAIL(err, ERR_IO, "the gzip data is damaged");
+    window->size += READ_SIZE - gzip->avail_out;
+    if (code == Z_STREAM_END)
+        inflateReset(gzip);
+    return OK;
 }
 
 static int read_more(struct source *source, struct error *err) {
@@ -63,21 +127,11 @@ static int read_more(struct source *source, struct error *err) {
         memmove(window->data, window->data + source->taken, window->size);
         source->taken = 0;
     }
-    if (!buf_reserve(window, READ_SIZE))
-        return FAIL_NO_MEMORY(err);
-    int size = gzread(source->file, window->data + window->size, READ_SIZE);
-    if (size > 0) {
-        window->size += size;
-        return OK;
-    }
-    int code;
-    gzerror(source->file, &code);
-    if (code == Z_ERRNO)
-        return error_set_errno(err, errno, "cannot read it");
-    if (code != Z_OK)
-        return FAIL(err, ERR_IO, "the gzip data is %s",
-                    code == Z_BUF_ERROR ? "cut short" : "damaged");
-    source->ended = true;
+    if (source->gzipped)
+        return read_gzipped(source, err);
+    size_t before = window->size;
+    TRY(read_stored(source, window, err));
+    source->ended = window->size == before;
     return OK;
 }
 
@@ -112,7 +166,8 @@ void source_take(struct source *source, size_t size) {
 }
 
 double source_progress(const struct source *source) {
-    return source->size ? (double)gzoffset(source->file) / (double)source->size : -1;
+    return source->size ? (double)(source->offset - source->gzip.avail_in) / (double)source->size
+                        : -1;
 }
 
 int error_at_line(struct error *err, uint64_t line) {

@@ -7,8 +7,11 @@
 
 struct source {
     const char *name; /* for messages */
-    gzFile file;
-    uint64_t size; /* as stored; 0 if not known */
+    int fd;
+    uint64_t size, offset; /* as stored; the size is 0 if not known */
+    bool gzipped;
+    z_stream gzip;
+    struct buf packed; /* what `gzip` is reading */
     struct buf window;
     size_t taken; /* from the window */
     bool ended;   /* the window reaches the end of the file */
