@@ -204,6 +204,7 @@ static void on_write(fuse_req_t fuse, fuse_ino_t node, const char *data, size_t 
     struct request request;
     request_begin(&request, fuse, node, NULL);
     request.creates = true;
+    request.call.appends = (file->flags & O_APPEND) && !file->writepage;
     struct slice bytes = {data, size};
     if (request_succeeded(&request, handle_write(&request.call, handle_in(file), (uint64_t)offset,
                                                  &bytes, &request.err)))

@@ -1,6 +1,7 @@
 #include "fs/tree/define.h"
 
 #include "fs/tree/adopt.h"
+#include "fs/tree/claim.h"
 #include "fs/tree/thing.h"
 #include "fs/tree/times.h"
 
@@ -65,6 +66,7 @@ static int change(const struct request *request, struct error *err) {
     CLEANUP(adoption_free)
     struct adoption adoption = {.edits = request->edits, .except = request->source};
     if (!old || !key_schema_equal(&old->keys, &request->definition->keys)) {
+        TRY(claims_check(place, err));
         TRY(clear_partitions(place->db, request->table, request->edits, err));
         TRY(adoption_plan(&adoption, place, request->table, request->definition, err));
     }

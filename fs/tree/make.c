@@ -1,5 +1,6 @@
 /* New names: creat(2) and mkdir(2). */
 #include "fs/tree/cache.h"
+#include "fs/tree/claim.h"
 #include "fs/tree/saving.h"
 #include "fs/tree/shadow.h"
 #include "fs/tree/side_file.h"
@@ -26,6 +27,7 @@ static struct facts new_facts(const struct call *call, mode_t mode, unsigned fla
 static int make_side(struct call *call, const struct place *place, mode_t mode, bool directory,
                      struct error *err) {
     TRY(side_check_name(place, directory, err));
+    TRY(claims_check(place, err));
     struct side_entry entry = {tree_new_id(call->tree), directory};
     struct side_ref side = side_at(place, entry.id);
     struct facts facts = new_facts(call, mode, 0);

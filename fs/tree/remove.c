@@ -1,6 +1,7 @@
 #include "fs/tree/remove.h"
 
 #include "fs/tree/cache.h"
+#include "fs/tree/claim.h"
 #include "fs/tree/hidden.h"
 #include "fs/tree/removed.h"
 #include "fs/tree/saving.h"
@@ -24,6 +25,7 @@ int remove_side(struct edits *edits, const struct place *place, const struct sid
         folder_of_side(&folder, side.db, side.table, side.id);
         TRY(check_no_side_entries(&folder, err));
     }
+    TRY(claims_check(place, err));
     TRY(folder_above(&folder, place, err));
     folder_link(edits, &folder, place->path.name, NULL);
     return side_discard(edits, &side, err);
@@ -115,6 +117,7 @@ static int drop_if_empty(const struct place *place, struct error *err) {
     TRY(db_notes(place->db, table, PARTITION_FACTS, SLICE(""), find_kept, &found, err));
     if (found)
         return not_empty(err);
+    TRY(claims_check(place, err));
     return db_drop_table(place->db, table, true, err);
 }
 

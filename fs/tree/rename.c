@@ -1,5 +1,6 @@
 /* What rename(2) means. The kernel gives the source's node the new name, whatever that name is. */
 #include "fs/tree/cache.h"
+#include "fs/tree/claim.h"
 #include "fs/tree/define.h"
 #include "fs/tree/hidden.h"
 #include "fs/tree/remove.h"
@@ -12,12 +13,14 @@ struct move {
     struct call *call;
     struct place from, to;
     struct thing source, target;
-    struct side_file *claim; /* or NULL */
+    struct claim claim;
+    struct side_file *pinned; /* or NULL */
     bool replaces, no_replace;
 };
 
 static void move_free(struct move *move) {
-    side_unclaim(&move->claim);
+    claim_drop(&move->claim);
+    side_unpin(&move->pinned);
     thing_free(&move->source);
     thing_free(&move->target);
     place_free(&move->from);
@@ -179,6 +182,12 @@ static int link_target(const struct move *move, const struct side_entry *entry, 
         TRY(remove_side(edits, &move->to, &move->target.side, err));
     TRY(folder_above(&folder, &move->to, err));
     folder_link(edits, &folder, move->to.path.name, entry);
+    return OK;
+}
+
+static int touch_target(const struct move *move, struct edits *edits, struct error *err) {
+    AUTO_FOLDER folder = {0};
+    TRY(folder_above(&folder, &move->to, err));
     return folder_touch(edits, &folder, 0, err);
 }
 
@@ -202,10 +211,13 @@ static int document_to_side(const struct move *move, struct error *err) {
     side_make(&saving.edits, &side, &facts, text);
     TRY(link_target(move, &entry, &saving.edits, err));
     if (move->from.path.kind == PATH_DEFINITION) {
+        TRY(touch_target(move, &saving.edits, err));
         TRY(edits_apply(side.db, &saving.edits, err));
         definition_hide(move->call, &move->from);
     } else {
         TRY(add_source_removal(move, &saving, err));
+        TRY(saving_prepare(&saving, err));
+        TRY(touch_target(move, &saving.edits, err)); /* its facts may have changed in that wait */
         TRY(saving_commit(&saving, err));
         removal_remember(move->call, &move->from, row);
     }
@@ -231,7 +243,10 @@ static int side_to_side(const struct move *move, struct error *err) {
     AUTO_FOLDER folder = {0};
     CLEANUP(side_move_free)
     struct side_move carried = {source_side(move), move->to.path.table, {0}};
+    TRY(claims_check(&move->from, err));
+    TRY(claims_check(&move->to, err));
     TRY(link_target(move, entry, &edits, err));
+    TRY(touch_target(move, &edits, err));
     TRY(folder_touch_leaving(&edits, &move->from, &move->to, err));
     TRY(folder_above(&folder, &move->from, err));
     folder_link(&edits, &folder, move->from.path.name, NULL);
@@ -297,16 +312,23 @@ static int move_file(const struct move *move, struct error *err) {
     return from_side ? side_to_side(move, err) : document_to_side(move, err);
 }
 
-/* Only a rename to or from a document waits, and it ends at most one side file. */
-static int claim_side(struct move *move, struct error *err) {
+/* Only a rename to or from a document waits, so it has at most one side name. */
+static int claim_side_name(struct move *move, struct error *err) {
+    if (place_holds_document(&move->from) && place_takes_side(&move->to))
+        return claim_take(&move->claim, &move->to, err);
+    if (place_holds_document(&move->to) && place_takes_side(&move->from))
+        return claim_take(&move->claim, &move->from, err);
+    return OK;
+}
+
+static int pin_side_file(struct move *move, struct error *err) {
     struct side_ref source = source_side(move);
     struct side_ref target = side_at(&move->to, move->target.side.id);
-    if (!move->source.is_side)
-        return move->target.is_side ? side_claim(&target, move->to.path.name, &move->claim, err)
-                                    : OK;
-    return place_holds_document(&move->to)
-               ? side_claim(&source, move->from.path.name, &move->claim, err)
-               : side_check_unclaimed(&source, err);
+    if (move->source.is_side && place_holds_document(&move->to))
+        return side_pin(&source, move->from.path.name, &move->pinned, err);
+    if (move->target.is_side && place_holds_document(&move->from))
+        return side_pin(&target, move->to.path.name, &move->pinned, err);
+    return OK;
 }
 
 static int survey(struct move *move, const struct renaming *renaming, struct error *err) {
@@ -315,6 +337,7 @@ static int survey(struct move *move, const struct renaming *renaming, struct err
     TRY(place_find_new(call->tree, renaming->to_parent, renaming->to, &move->to, err));
     TRY(place_check_writable(&move->from, err));
     TRY(place_check_writable(&move->to, err));
+    TRY(claim_side_name(move, err));
     struct handle *own = writer_find(call, &move->from, WRITER_OWN);
     if (own)
         TRY(handle_flush(call, own, false, err));
@@ -346,7 +369,7 @@ static void move_node(const struct move *move, const struct renaming *renaming) 
 int tree_rename(struct call *call, const struct renaming *renaming, struct error *err) {
     CLEANUP(move_free) struct move move = {.call = call, .no_replace = renaming->no_replace};
     TRY(survey(&move, renaming, err));
-    TRY(claim_side(&move, err));
+    TRY(pin_side_file(&move, err));
     TRY(move.source.kind == NODE_DIRECTORY ? move_directory(&move, err) : move_file(&move, err));
     move_node(&move, renaming);
     cache_touch_home(&move.from);

@@ -14,8 +14,8 @@ struct side_file {
     struct facts facts;
     struct file_text text;
     uint64_t time_key;
-    uint64_t changes, stored;    /* it is dirty while they differ */
-    const struct task *claimant; /* or NULL */
+    uint64_t changes, stored;     /* it is dirty while they differ */
+    const struct task *pinned_by; /* or NULL */
     bool loaded, discarded, consumed;
 };
 
@@ -68,27 +68,27 @@ static void release(struct side_file **pointer) {
     free(file);
 }
 
-/* ---- Claims ---- */
+/* ---- Pins ---- */
 
-int side_check_unclaimed(const struct side_ref *side, struct error *err) {
+static int check_unpinned(const struct side_ref *side, struct error *err) {
     const struct side_file *file = find_open(side);
-    if (file && file->claimant && file->claimant != task_current())
+    if (file && file->pinned_by && file->pinned_by != task_current())
         return FAIL(err, ERR_BUSY, "a rename that will take this file away is waiting for an item");
     return OK;
 }
 
-int side_claim(const struct side_ref *side, struct slice name, struct side_file **claim,
-               struct error *err) {
-    TRY(side_check_unclaimed(side, err));
-    TRY(acquire(side, name, claim, err));
-    (*claim)->claimant = task_current();
+int side_pin(const struct side_ref *side, struct slice name, struct side_file **pinned,
+             struct error *err) {
+    TRY(check_unpinned(side, err));
+    TRY(acquire(side, name, pinned, err));
+    (*pinned)->pinned_by = task_current();
     return OK;
 }
 
-void side_unclaim(struct side_file **claim) {
-    if (*claim)
-        (*claim)->claimant = NULL;
-    release(claim);
+void side_unpin(struct side_file **pinned) {
+    if (*pinned)
+        (*pinned)->pinned_by = NULL;
+    release(pinned);
 }
 
 /* ---- Stored bytes ---- */
@@ -162,11 +162,11 @@ void side_make(struct edits *edits, const struct side_ref *side, const struct fa
 }
 
 int side_discard(struct edits *edits, const struct side_ref *side, struct error *err) {
-    TRY(side_check_unclaimed(side, err));
+    TRY(check_unpinned(side, err));
     struct side_file *file = find_open(side);
     edits_delete(edits, side->table, ID_KEY(SIDE_FACTS, side->id));
     edits_delete(edits, side->table, ID_KEY(SIDE_BYTES, side->id));
-    bool has_handles = file && file->users > (file->claimant ? 1 : 0);
+    bool has_handles = file && file->users > (file->pinned_by ? 1 : 0);
     return has_handles ? load(file, err) : OK;
 }
 
@@ -192,7 +192,7 @@ static int check_changeable(const struct side_file *file, struct error *err) {
     if (file->consumed)
         return FAIL(err, ERR_FORBIDDEN,
                     "this file has become an item or a definition; open it again by its new name");
-    return side_check_unclaimed(&file->ref, err);
+    return check_unpinned(&file->ref, err);
 }
 
 static void set_time_now(struct side_file *file) {
@@ -220,6 +220,7 @@ static int resize(struct side_file *file, uint64_t size, struct error *err) {
 static int set(struct side_file *file, const struct setting *setting, struct error *err) {
     if (setting->resize)
         TRY(resize(file, setting->size, err));
+    TRY(check_unpinned(&file->ref, err));
     if (setting->touch)
         set_time_now(file);
     stamp_merge(&file->facts.stamp, &setting->stamp);
@@ -271,6 +272,9 @@ static int write_side(struct call *call, struct handle *handle, uint64_t offset,
     struct side_file *file = file_of(handle);
     TRY(check_changeable(file, err));
     TRY(load(file, err));
+    /* Each path to the file has a node, and so a size, of its own in the kernel. */
+    if (call->appends)
+        offset = file->text.bytes.size;
     TRY(file_text_write(call->tree, &file->text, offset, *bytes, err));
     end_change(file);
     return OK;
@@ -322,6 +326,8 @@ int side_open(struct call *call, const struct place *place, struct node *node, u
     if (side->snapshot)
         side->snapshot->references++;
     int status = acquire(&ref, place->path.name, &side->file, err);
+    if (!status && side->file->pinned_by) /* side_discard has not seen this handle */
+        status = load(side->file, err);
     if (!status && (flags & O_TRUNC))
         status = resize(side->file, 0, err);
     if (status) {

@@ -22,15 +22,13 @@ int side_read(const struct side_ref *side, struct buf *text, struct error *err);
 int side_set(const struct place *place, const struct side_ref *side, const struct setting *setting,
              struct error *err);
 
-/* A rename may wait for an item after it has planned a file's end, and the kernel's locks
- * do not cover the file's other paths. So it claims the file: until side_unclaim, which accepts
- * NULL, another task that would write, move or remove it gets ERR_BUSY. */
+/* A rename that may wait after it has planned a file's end pins the file, as claim.h does its name:
+ * until side_unpin, which accepts NULL, another task that would change it gets ERR_BUSY. */
 struct side_file;
 
-int side_claim(const struct side_ref *side, struct slice name, struct side_file **claim,
-               struct error *err);
-void side_unclaim(struct side_file **claim);
-int side_check_unclaimed(const struct side_ref *side, struct error *err);
+int side_pin(const struct side_ref *side, struct slice name, struct side_file **pinned,
+             struct error *err);
+void side_unpin(struct side_file **pinned);
 
 /* Adds to `edits` a new file or directory, with no name. */
 void side_make(struct edits *edits, const struct side_ref *side, const struct facts *facts,

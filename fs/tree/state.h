@@ -33,6 +33,9 @@ struct tree {
     bool quiescent;
     struct buf scratch;
 
+    /* claim.c */
+    struct link claims;
+
     /* times.c */
     struct recent read_times;
     int64_t all_read_at;

@@ -58,7 +58,8 @@ struct call {
         const struct node *directory;
         const char *name;
     } locked[2];
-    bool quiet; /* its failure is not worth a line in .errors */
+    bool appends; /* a write goes to the end of its file */
+    bool quiet;   /* its failure is not worth a line in .errors */
     struct task *task;
     struct link link;
 };

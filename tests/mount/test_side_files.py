@@ -125,3 +125,12 @@ def test_side_file_stays_writable_while_its_table_is_defined_and_renamed(mnt):
         os.rename(mnt / "things", mnt / "others")
         os.write(file, b"edit")
     assert mnt.text("others/.table.json.swp") == "edit"
+
+
+def test_appends_by_two_paths_overwrite_nothing(mnt):
+    table = mnt.table("things")
+    flags = os.O_WRONLY | os.O_CREAT | os.O_APPEND
+    with opened(table / "log", flags) as home, opened(table / ".clobber/log", flags) as mirror:
+        for file, line in (home, "one\n"), (mirror, "two\n"), (home, "three\n"):
+            write_all(file, line)
+    assert mnt.text("things/log") == "one\ntwo\nthree\n"

@@ -2,6 +2,7 @@
 
 One large request overdraws a table of one unit a second for minutes, so nothing here is a race."""
 
+import contextlib
 import errno
 import json
 import os
@@ -175,8 +176,9 @@ def append(path):
 
 
 @pytest.mark.parametrize("target, text", [("a.json", '{"n": 1}'), (".apply/a.json", "ADD n 1")])
-@pytest.mark.parametrize("change", [append, os.unlink, lambda path: os.rename(path, f"{path}2")],
-                         ids=["write", "unlink", "rename"])
+@pytest.mark.parametrize("change", [append, os.unlink, lambda path: os.rename(path, f"{path}2"),
+                                    lambda path: path.chmod(0o600)],
+                         ids=["write", "unlink", "rename", "chmod"])
 def test_a_side_file_on_its_way_to_an_item_takes_no_other_change(daemons, background, change,
                                                                  target, text):
     mnt = daemons.mount("--burst", "0")
@@ -203,3 +205,64 @@ def test_a_side_file_that_an_item_will_replace_cannot_be_moved_aside(daemons, ba
     mnt.write("things/.table.json", {"hash": "pk", "sort": "sk"})
     finish(mover)
     assert mnt.ls("things/p") == ["backup"] and mnt.json("things/p/backup")["pad"] == PAD
+
+
+@pytest.fixture
+def partition(daemons):
+    """A mount whose table is overdrawn by things/p/large.json, beside the side directory d/e."""
+    mnt = daemons.mount("--burst", "0")
+    mnt.table("things", "pk", "sk", capacity={"write": 1})
+    mnt.put("things/p/large.json", {"pad": PAD})
+    (mnt / "things/p/d/e").mkdir(parents=True)
+    return mnt
+
+
+@contextlib.contextmanager
+def moving(mnt, background, source, target):
+    """A rename in things/p, which waits until the block has ended and must then succeed."""
+    mover = until_throttled(mnt, background(["mv", source, target], cwd=mnt / "things/p"))
+    yield
+    mnt.write("things/.table.json", {"hash": "pk", "sort": "sk"})
+    finish(mover)
+
+
+@pytest.mark.parametrize("source, target", [("draft", "a.json"), ("large.json", "draft")])
+def test_a_side_file_opened_under_a_waiting_rename_keeps_its_bytes(partition, background, source,
+                                                                   target):
+    partition.write("things/p/draft", '{"n": 1}')
+    with contextlib.ExitStack() as files:
+        with moving(partition, background, source, target):
+            file = files.enter_context(opened(partition / "things/.clobber/p/draft"))
+        assert os.read(file, 100) == b'{"n": 1}'
+
+
+@pytest.mark.parametrize("script", [
+    "echo mine > d/e/backup", "mkdir d/e/backup", "echo mine > d/e/x && mv d/e/x d/e/backup",
+    "rmdir d/e", "mv d/e d/f", "mv d f"])
+def test_the_name_that_an_item_is_moving_to_stays_free_and_in_reach(partition, background, script):
+    with moving(partition, background, "large.json", "d/e/backup"):
+        done = partition.run(script, cwd=partition / "things/.clobber/p", check=False)
+    assert "Device or resource busy" in done.stderr
+    assert partition.json("things/p/d/e/backup")["pad"] == PAD
+
+
+def test_a_table_that_an_item_is_moving_into_gets_no_keys_meanwhile(partition, background):
+    (partition / "other/d").mkdir(parents=True)
+    with moving(partition, background, "large.json", "../../other/d/a.json"):
+        with partition.refuses(errno.EBUSY, "rename"):
+            partition.write("other/.table.json", {"hash": "pk", "sort": "sk"})
+    assert partition.json("other/d/a.json")["pad"] == PAD
+
+
+def test_a_table_that_an_item_is_moving_into_cannot_be_removed(partition, background):
+    (partition / "other").mkdir()
+    with moving(partition, background, "large.json", "../../other/.clobber/backup"):
+        with partition.refuses(errno.EBUSY, "rename"):
+            (partition / "other").rmdir()
+    assert partition.json("other/backup")["pad"] == PAD
+
+
+def test_a_waiting_rename_undoes_no_chmod_of_its_directory(partition, background):
+    with moving(partition, background, "large.json", "d/backup"):
+        (partition / "things/.clobber/p/d").chmod(0o700)
+    assert (partition / "things/p/d").stat().st_mode & 0o777 == 0o700
