@@ -276,10 +276,19 @@ static void item_changed(void *context, const struct table *table, struct value 
         cache_revoke(tree, node);
 }
 
+static void follow_rename(struct tree *tree, const struct table *old, const struct table *new) {
+    struct node *node = table_node(tree, old);
+    buf_clear(&tree->scratch);
+    name_add(&tree->scratch, &(struct value){VALUE_S, slice_of(new->name)}, 1, NAME_DIRECTORY);
+    node_move(tree, node, tree->root, buf_text(&tree->scratch));
+}
+
 static void table_changed(void *context, const struct table *old, const struct table *new) {
     struct tree *tree = context;
     tree->changes++;
     touch_directory(tree, tree->root);
+    if (old && new &&strcmp(old->name, new->name) != 0)
+        follow_rename(tree, old, new);
     struct node *node = old && !new ? table_node(tree, old) : NULL;
     if (node && !named_by_caller(tree, node)) {
         node->retired = true;

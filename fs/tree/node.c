@@ -111,6 +111,9 @@ void tree_forget(struct tree *tree, struct node *node, uint64_t count) {
 }
 
 void node_move(struct tree *tree, struct node *node, struct node *parent, const char *name) {
+    node_retire(tree, parent, slice_of(name));
+    if (!node)
+        return;
     char *copy = strdup(name);
     if (!copy) {
         node->retired = true;

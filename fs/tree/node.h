@@ -58,7 +58,8 @@ struct node *node_new_private(struct tree *tree, struct node *parent, struct sli
                               enum node_kind kind, uint64_t revision);
 /* Retires the current node of that name, if there is one. */
 void node_retire(const struct tree *tree, const struct node *parent, struct slice name);
-/* Without memory the node is retired instead. */
+/* Makes `node`, which may be NULL, the current node of that name in place of any other. Without
+ * memory it is retired instead. */
 void node_move(struct tree *tree, struct node *node, struct node *parent, const char *name);
 
 /* Appends the path from the root, and `name` after it if that is not NULL. */

@@ -11,6 +11,7 @@
 
 struct move {
     struct call *call;
+    const struct renaming *names;
     struct place from, to;
     struct thing source, target;
     struct claim claim;
@@ -33,6 +34,13 @@ static int forbid(struct error *err, const char *reason) {
 
 static struct side_ref source_side(const struct move *move) {
     return side_at(&move->from, move->source.side.id);
+}
+
+/* Returns the node, or NULL. */
+static struct node *move_node(struct tree *tree, const struct renaming *names) {
+    struct node *node = node_find(tree, names->from_parent, slice_of(names->from));
+    node_move(tree, node, names->to_parent, names->to);
+    return node;
 }
 
 /* ---- Onto an item or a definition ---- */
@@ -233,10 +241,35 @@ static bool lies_within(const struct path *inner, const struct path *outer) {
            names.data[outer->side.size] == '/';
 }
 
+/* Other calls see a commit while it waits for the disk, so open files and a directory's node must
+ * have followed it by then. */
+static int commit_side_move(const struct move *move, const struct side_move *carried,
+                            struct edits *edits, struct error *err) {
+    const struct renaming *names = move->names;
+    struct renaming back = {names->to_parent, names->from_parent, names->to, names->from, false};
+    struct write write = {.billing = BILL_FREE};
+    struct reservation *reservation;
+    TRY(edits_attach(edits, &write, err));
+    TRY(db_prepare(move->from.db, &write, &reservation, err));
+    side_move_direct(carried, carried->to);
+    if (move->source.side.directory)
+        move_node(move->call->tree, names);
+    int status = db_commit(move->from.db, reservation, err);
+    if (!status)
+        return OK;
+    side_move_direct(carried, carried->side.table);
+    if (move->source.side.directory)
+        move_node(move->call->tree, &back);
+    return status;
+}
+
 static int side_to_side(const struct move *move, struct error *err) {
     const struct side_entry *entry = &move->source.side;
-    if (move->replaces && move->target.side.id == entry->id)
+    if (move->replaces && move->target.side.id == entry->id) {
+        if (entry->directory)
+            move_node(move->call->tree, move->names);
         return OK;
+    }
     if (entry->directory && lies_within(&move->to.path, &move->from.path))
         return FAIL(err, ERR_VALIDATION, "a directory cannot move into itself");
     AUTO_EDITS edits = {0};
@@ -251,8 +284,7 @@ static int side_to_side(const struct move *move, struct error *err) {
     TRY(folder_above(&folder, &move->from, err));
     folder_link(&edits, &folder, move->from.path.name, NULL);
     TRY(side_move_plan(&carried, entry->directory, &edits, err));
-    TRY(edits_apply(move->from.db, &edits, err));
-    side_move_finish(&carried);
+    TRY(commit_side_move(move, &carried, &edits, err));
     target_replaced(move);
     struct side_ref moved = side_at(&move->to, entry->id);
     if (!entry->directory)
@@ -262,6 +294,7 @@ static int side_to_side(const struct move *move, struct error *err) {
 
 /* ---- Tables ---- */
 
+/* cache.c moves the table's node, inside the commit. */
 static int table_to_table(const struct move *move, struct error *err) {
     struct db *db = move->from.db;
     if (move->to.path.kind != PATH_TABLE || move->to.mirror)
@@ -331,7 +364,8 @@ static int pin_side_file(struct move *move, struct error *err) {
     return OK;
 }
 
-static int survey(struct move *move, const struct renaming *renaming, struct error *err) {
+static int survey(struct move *move, struct error *err) {
+    const struct renaming *renaming = move->names;
     struct call *call = move->call;
     TRY(place_find(call->tree, renaming->from_parent, renaming->from, &move->from, err));
     TRY(place_find_new(call->tree, renaming->to_parent, renaming->to, &move->to, err));
@@ -355,23 +389,20 @@ static int survey(struct move *move, const struct renaming *renaming, struct err
     return OK;
 }
 
-static void move_node(const struct move *move, const struct renaming *renaming) {
-    struct tree *tree = move->call->tree;
-    struct node *node = node_find(tree, renaming->from_parent, slice_of(renaming->from));
-    node_retire(tree, renaming->to_parent, slice_of(renaming->to));
-    if (!node)
-        return;
-    node_move(tree, node, renaming->to_parent, renaming->to);
-    if (node->kind == NODE_DOCUMENT || place_holds_document(&move->to))
-        cache_revoke(tree, node);
+static int move_file_and_node(const struct move *move, struct error *err) {
+    TRY(move_file(move, err));
+    struct node *node = move_node(move->call->tree, move->names);
+    if (node && (node->kind == NODE_DOCUMENT || place_holds_document(&move->to)))
+        cache_revoke(move->call->tree, node);
+    return OK;
 }
 
 int tree_rename(struct call *call, const struct renaming *renaming, struct error *err) {
-    CLEANUP(move_free) struct move move = {.call = call, .no_replace = renaming->no_replace};
-    TRY(survey(&move, renaming, err));
+    CLEANUP(move_free) struct move move = {call, renaming, .no_replace = renaming->no_replace};
+    TRY(survey(&move, err));
     TRY(pin_side_file(&move, err));
-    TRY(move.source.kind == NODE_DIRECTORY ? move_directory(&move, err) : move_file(&move, err));
-    move_node(&move, renaming);
+    TRY(move.source.kind == NODE_DIRECTORY ? move_directory(&move, err)
+                                           : move_file_and_node(&move, err));
     cache_touch_home(&move.from);
     cache_touch_home(&move.to);
     return OK;

@@ -58,11 +58,11 @@ int side_move_plan(struct side_move *move, bool directory, struct edits *edits, 
     return buf_status(&move->entries, err);
 }
 
-void side_move_finish(const struct side_move *move) {
+void side_move_direct(const struct side_move *move, const struct table *table) {
     struct side_ref side = move->side;
     for (size_t i = 0; i < entry_count(move); i++) {
         side.id = entry_at(move, i).id;
-        side_moved(&side, move->to);
+        side_moved(&side, table);
     }
 }
 

@@ -13,6 +13,6 @@ struct side_move {
 
 /* Adds to `edits` all but the change of its own name. */
 int side_move_plan(struct side_move *move, bool directory, struct edits *edits, struct error *err);
-/* Once that is stored. */
-void side_move_finish(const struct side_move *move);
+/* Tells those of its files that are open which of the two tables has them from now on. */
+void side_move_direct(const struct side_move *move, const struct table *table);
 void side_move_free(struct side_move *move);

@@ -1,13 +1,16 @@
 """What rename(2) means between items, side files and tables."""
 
+import contextlib
 import errno
 import os
+import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from support.library import (BOOKS, DEFINITION, DUNE, assert_holds, assert_only_dune_changed,
                              assert_untouched, book, changes)
-from support.mount import fails
+from support.mount import fails, opened, write_all
 
 TEMPORARY = "books/fiction/.Dune.tmp"
 
@@ -174,3 +177,49 @@ def test_renames_within_a_partition_do_not_make_it_outlive_its_items(mnt, names)
         rename(mnt, f"things/a/{source}", f"things/a/{target}")
     mnt.api("DeleteItem", {"TableName": "things", "Key": key})
     assert mnt.ls("things") == [".table.json"]
+
+
+@contextlib.contextmanager
+def renamed_to_and_fro(here, there):
+    """With --sync, each of these renames has been made for a while before it is answered."""
+    ended = threading.Event()
+
+    def shuttle():
+        while not ended.is_set():
+            here.rename(there)
+            there.rename(here)
+
+    with ThreadPoolExecutor() as pool:
+        shuttling = pool.submit(shuttle)
+        try:
+            yield
+        finally:
+            ended.set()
+        shuttling.result()
+
+
+@pytest.mark.parametrize("here, there, name", [("things", "others", "a.json"),
+                                               ("things/d", "things/e", "notes")])
+def test_a_directory_keeps_its_files_while_its_rename_is_synced(daemons, here, there, name):
+    mnt = daemons.mount("--sync")
+    mnt.table("things")
+    mnt.put(f"{here}/{name}")
+    with opened(mnt / here) as directory, renamed_to_and_fro(mnt / here, mnt / there):
+        for _ in range(2000):
+            os.close(os.open(name, os.O_RDONLY, dir_fd=directory))
+
+
+def test_a_side_file_keeps_a_write_made_while_its_move_to_another_table_is_synced(daemons):
+    mnt = daemons.mount("--sync")
+    mnt.table("things")
+    mnt.table("others")
+    with opened(mnt / "others/.clobber") as mirror, ThreadPoolExecutor() as pool:
+        for name in map(str, range(100)):
+            (mnt / "things" / name).mkdir()
+            with opened(mnt / "things" / name / "notes", os.O_WRONLY | os.O_CREAT) as file:
+                moving = pool.submit(rename, mnt, f"things/{name}", f"others/{name}")
+                while not (moving.done() or os.access(name, os.F_OK, dir_fd=mirror)):
+                    pass
+                write_all(file, "kept")
+            moving.result()
+    assert {mnt.text(f"others/{n}/notes") for n in range(100)} == {"kept"}
