@@ -306,7 +306,8 @@ void cache_start(struct tree *tree) {
     db_observe(tree->db, &observer);
 }
 
-void cache_touch_home(const struct place *place) {
+/* Touches the directories on the way to the home of `place`, and returns its node or NULL. */
+static struct node *touch_home(const struct place *place) {
     const struct path *path = &place->path;
     struct tree *tree = place->tree;
     struct node *node = place->home || !path->table ? NULL : table_node(tree, path->table);
@@ -317,6 +318,21 @@ void cache_touch_home(const struct place *place) {
     }
     while (node) {
         touch_directory(tree, node);
-        node = rest.size ? node_find(tree, node, slice_take_until(&rest, '/')) : NULL;
+        if (!rest.size)
+            break;
+        node = node_find(tree, node, slice_take_until(&rest, '/'));
     }
+    return node;
+}
+
+void cache_touch_home(const struct place *place) {
+    touch_home(place);
+}
+
+void cache_drop_home(const struct place *place) {
+    const struct node *node = touch_home(place);
+    if (!node)
+        return;
+    drop_name(place->tree, node);
+    settle(place->tree);
 }

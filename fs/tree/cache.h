@@ -48,3 +48,5 @@ bool cache_drop_attributes(const struct tree *tree, const struct node *node);
 void cache_revoke(struct tree *tree, struct node *node);
 /* Tells the kernel that the directories at the home of `place` have changed, if it is elsewhere. */
 void cache_touch_home(const struct place *place);
+/* Likewise that the directory at `place` has gone, so that a file can have its name. May wait. */
+void cache_drop_home(const struct place *place);

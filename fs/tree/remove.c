@@ -42,12 +42,6 @@ static int delete_side(const struct place *place, const struct side_entry *entry
     return OK;
 }
 
-static int removed(const struct place *place, const struct node *parent) {
-    node_retire(place->tree, parent, place->path.name);
-    cache_touch_home(place);
-    return OK;
-}
-
 /* ---- Files ---- */
 
 static int delete_item(struct call *call, const struct place *place, struct error *err) {
@@ -97,7 +91,9 @@ int tree_unlink(struct call *call, struct node *parent, const char *name, struct
     TRY(place_find(call->tree, parent, name, &place, err));
     TRY(place_check_writable(&place, err));
     TRY(delete_file(call, &place, err));
-    return removed(&place, parent);
+    node_retire(call->tree, parent, place.path.name);
+    cache_touch_home(&place);
+    return OK;
 }
 
 /* ---- Directories ---- */
@@ -172,5 +168,7 @@ int tree_remove_directory(struct call *call, struct node *parent, const char *na
     if (thing.kind != NODE_DIRECTORY)
         return FAIL(err, ERR_NOT_DIRECTORY, "this is a file");
     TRY(delete_directory(&place, &thing, err));
-    return removed(&place, parent);
+    node_retire(call->tree, parent, place.path.name);
+    cache_drop_home(&place);
+    return OK;
 }

@@ -287,7 +287,9 @@ static int side_to_side(const struct move *move, struct error *err) {
     TRY(commit_side_move(move, &carried, &edits, err));
     target_replaced(move);
     struct side_ref moved = side_at(&move->to, entry->id);
-    if (!entry->directory)
+    if (entry->directory)
+        cache_drop_home(&move->from);
+    else
         side_renamed(&moved, move->to.path.name);
     return OK;
 }

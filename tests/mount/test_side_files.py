@@ -134,3 +134,20 @@ def test_appends_by_two_paths_overwrite_nothing(mnt):
         for file, line in (home, "one\n"), (mirror, "two\n"), (home, "three\n"):
             write_all(file, line)
     assert mnt.text("things/log") == "one\ntwo\nthree\n"
+
+
+@pytest.mark.parametrize("name", ["p", "p/d", ".d"])
+def test_a_file_can_take_the_name_of_a_directory_just_removed_by_another_path(mnt, name):
+    table = mnt.table("things", "pk", "sk")
+    (table / name).mkdir(parents=True)
+    (table / ".clobber" / name).rmdir()
+    mnt.write(f"things/{name}", "text")
+    assert mnt.text(f"things/{name}") == "text"
+
+
+def test_a_file_can_take_the_name_of_a_directory_just_renamed_by_another_path(mnt):
+    table = mnt.table("things")
+    (table / "d").mkdir()
+    (table / ".clobber/d").rename(table / ".clobber/e")
+    mnt.write("things/d", "text")
+    assert mnt.ls("things") == [".table.json", "d", "e"]
