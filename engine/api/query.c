@@ -84,21 +84,6 @@ static int find_source(struct page *page, struct error *err) {
     return OK;
 }
 
-/* The first attribute that `expr`, which may be NULL, reads and that the index lacks. */
-static struct slice unprojected(struct page *page, const struct expr *expr) {
-    const struct index_definition *index = page->query.index;
-    const struct key_schema *keys = &page->table->definition->keys;
-    const struct slice key_names[] = {keys->hash.name, keys->sort.name, index->keys.hash.name,
-                                      index->keys.sort.name};
-    struct buf *names = &page->scratch;
-    names->size = 0;
-    buf_add(names, key_names, sizeof key_names);
-    buf_add(names, index->included, index->included_count * sizeof *index->included);
-    if (!expr || names->failed)
-        return (struct slice){0};
-    return expr_mentions_other(expr, (const void *)names->data, names->size / sizeof *key_names);
-}
-
 /* A local index fetches the attributes that it lacks; a global one cannot. */
 static int plan_fetches(struct page *page, struct error *err) {
     struct query *query = &page->query;
@@ -106,8 +91,8 @@ static int plan_fetches(struct page *page, struct error *err) {
     if (!index || index->projection == PROJECT_ALL)
         return OK;
     bool all = json_says(page->call->request, "Select", "ALL_ATTRIBUTES");
-    struct slice wanted = unprojected(page, query->projection);
-    struct slice tested = unprojected(page, query->filter);
+    struct slice wanted = index_lacks(page->table, index, query->projection);
+    struct slice tested = index_lacks(page->table, index, query->filter);
     if (index->local) {
         query->whole_items = all || wanted.data || tested.data;
         page->cut_to_index = query->whole_items && !all && !query->projection;
@@ -126,7 +111,7 @@ static int plan_fetches(struct page *page, struct error *err) {
                     "Secondary index %s does not project one or more filter attributes: [%.*s]",
                     index->name, SLICE_ARG(tested));
     }
-    return buf_status(&page->scratch, err);
+    return OK;
 }
 
 static bool add_row(void *context, const struct row *row) {

@@ -223,6 +223,7 @@ int db_write(struct db *db, struct write *write, struct error *err) {
 void db_bookmark(struct db *db, const struct table *table, uint64_t offset,
                  struct bookmark *bookmark) {
     bookmark_remove(bookmark);
-    *bookmark = (struct bookmark){.table = table->id, .offset = offset, .moved = clock_steady()};
+    *bookmark =
+        (struct bookmark){.stream = table->stream, .offset = offset, .moved = clock_steady()};
     list_append(&db->bookmarks, &bookmark->link);
 }

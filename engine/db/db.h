@@ -56,6 +56,7 @@ struct table {
     struct buf text;               /* the definition file */
     struct buf settings;           /* kept for the API, which alone knows what is in it */
     int64_t created, changed;      /* clock_wall() times; `changed` is that of `text` */
+    uint64_t stream;               /* a store's id for it, which a table made again may share */
     uint64_t first_seq;            /* of the first change record that this table wrote */
     bool dropped;                  /* only its definition and its stream are left */
 };
@@ -63,6 +64,11 @@ struct table {
 struct table *table_retain(struct table *table);
 void table_release(struct table **table); /* for CLEANUP; accepts NULL */
 #define AUTO_TABLE CLEANUP(table_release) struct table
+
+/* The first attribute that `expr`, which may be NULL, reads and that one of the table's indexes
+ * does not hold; `data` is NULL if there is none. Never waits. */
+struct slice index_lacks(const struct table *table, const struct index_definition *index,
+                         const struct expr *expr);
 
 /* ERR_NOT_FOUND if there is none. With `dropped`, looks among the dropped tables instead. */
 int db_describe(struct db *db, struct slice name, bool dropped, struct table **table,

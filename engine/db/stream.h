@@ -31,7 +31,8 @@ struct stream_span {
     int64_t since;
 };
 
-/* Works on a dropped table too, as does db_changes. */
+/* Works on a dropped table too, as does db_changes. In a store, a `table` that was described before
+ * its drop also reaches the records of one made again in its place. */
 int db_stream_span(struct db *db, const struct table *table, struct stream_span *span,
                    struct error *err);
 
@@ -48,7 +49,7 @@ int db_changes(struct db *db, const struct table *table, enum change_position by
  * was last moved, so it does not overtake a reader that keeps going. All zero is not placed. */
 struct bookmark {
     struct link link;
-    uint64_t table, offset;
+    uint64_t stream, offset;
     int64_t moved; /* clock_steady() */
 };
 

@@ -85,3 +85,16 @@ void held_row_free(struct held_row *held) {
     buf_free(&held->storage);
     held->row = (struct row){0};
 }
+
+struct slice index_lacks(const struct table *table, const struct index_definition *index,
+                         const struct expr *expr) {
+    if (!expr || index->projection == PROJECT_ALL)
+        return (struct slice){0};
+    const struct key_schema *keys = &table->definition->keys;
+    struct slice names[4 + INDEX_INCLUDED_LIMIT] = {keys->hash.name, keys->sort.name,
+                                                    index->keys.hash.name, index->keys.sort.name};
+    size_t count = 4;
+    for (size_t i = 0; i < index->included_count; i++)
+        names[count++] = index->included[i];
+    return expr_mentions_other(expr, names, count);
+}

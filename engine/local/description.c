@@ -176,7 +176,8 @@ static int load_description(struct local *local, struct local_table *table, stru
     shape->final.last = field_number(fields);
     shape->final.end = field_number(fields);
     shape->final.time = (int64_t)field_number(fields);
-    TRY(catalog_attach_stream(local, table, field_number(fields), err));
+    described->stream = field_number(fields);
+    TRY(catalog_attach_stream(local, table, described->stream, err));
     TRY(load_indexes(local, shape, fields, err));
     TRY(fields_status(fields, "description of a table", err));
     TRY(stream_load(local, table->stream, err));

@@ -124,8 +124,7 @@ static uint64_t last_reader(struct local *local, const struct stream *stream) {
     int64_t lately = clock_steady() - READER_PAUSE;
     LIST_EACH (each, &local->db.bookmarks) {
         const struct bookmark *bookmark = CONTAINER_OF(each, struct bookmark, link);
-        const struct local_table *table = catalog_by_id(local, bookmark->table);
-        if (table && table->stream == stream && bookmark->moved > lately &&
+        if (bookmark->stream == stream->id && bookmark->moved > lately &&
             bookmark->offset >= stream->span.start && bookmark->offset < offset)
             offset = bookmark->offset;
     }
@@ -196,17 +195,18 @@ int trim_slice(struct local *local, struct local_table *table, struct room *room
 /* ---- Reading ---- */
 
 /* A dropped table's span ends where the table did, though another may have carried the stream on.
- */
+ * Whoever began to read while the table was live goes on into that one's records. */
 static int find_stream(struct local *local, const struct table *handle, struct stream **stream,
                        struct stream_span *span, struct error *err) {
+    struct hash_link *link = hash_find(&local->streams_by_id, handle->stream);
     const struct local_table *table = catalog_by_id(local, handle->id);
-    if (!table) {
+    if (!link || (handle->dropped && !table)) {
         table_missing(handle, err);
         return ERR_NOT_FOUND;
     }
-    *stream = table->stream;
-    *span = table->stream->span;
-    if (table->shape.described->dropped) {
+    *stream = CONTAINER_OF(link, struct stream, link);
+    *span = (*stream)->span;
+    if (handle->dropped) {
         const struct stream_span *final = &table->shape.final;
         span->last = final->last;
         span->end = final->end;

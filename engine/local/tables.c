@@ -205,6 +205,7 @@ static int create(struct local *local, struct local_table *table, struct table *
                     TABLE_LIMIT);
     TRY(catalog_grow(local, err));
     TRY(give_stream(local, table, name, err));
+    described->stream = table->stream->id;
     described->first_seq = table->stream->span.last + 1;
     return install(local, table, described, plan, err);
 }

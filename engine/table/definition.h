@@ -9,6 +9,7 @@ enum {
     TABLE_NAME_LIMIT = 255,
     LOCAL_INDEX_LIMIT = 5,
     GLOBAL_INDEX_LIMIT = 20,
+    INDEX_INCLUDED_LIMIT = 20, /* projected attributes of one index */
     DEFINITION_TEXT_LIMIT = 1024 * 1024,
 };
 

@@ -6,7 +6,6 @@
 
 enum {
     KEY_NAME_LIMIT = 255,
-    INDEX_INCLUDED_LIMIT = 20, /* projected attributes of one index */
     TABLE_INCLUDED_LIMIT = 100,
 };
 

@@ -121,6 +121,8 @@ bool path_query(const struct path *path, struct query *query);
 struct action path_action(const struct path *path, enum action_kind kind);
 /* The key of the partition that the path has entered; absent if it is not known. */
 struct value path_hash(const struct path *path);
+/* Whether its filter or projection needs what its local index lacks, and so fetches whole items. */
+bool path_fetches(const struct path *path);
 /* Whether its reads are eventually consistent, as those of a global index always are. */
 bool path_eventual(const struct path *path);
 

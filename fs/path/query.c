@@ -30,6 +30,12 @@ struct value path_hash(const struct path *path) {
     return path->hash.size ? value_in(path_keys(path)->hash.type, &path->hash) : NO_VALUE;
 }
 
+bool path_fetches(const struct path *path) {
+    return path->index && path->index->local &&
+           (index_lacks(path->table, path->index, path->filter).data ||
+            index_lacks(path->table, path->index, path->projection).data);
+}
+
 bool path_eventual(const struct path *path) {
     return path->eventual || (path->index && !path->index->local);
 }
@@ -44,6 +50,7 @@ bool path_query(const struct path *path, struct query *query) {
         .after = path->resumed ? value_in(VALUE_M, &path->from) : NO_VALUE,
         .filter = path->filter,
         .projection = path->projection,
+        .whole_items = path_fetches(path),
         .segment = path->segment,
         .segments = path->segments,
         .match_limit = path->limit,

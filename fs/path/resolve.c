@@ -86,7 +86,8 @@ static int shows(const struct path *path, struct value item, bool *shown, struct
         TRY(buf_status(&storage, err));
         *shown = slice_equal(buf_slice(&storage), buf_slice(&path->place));
         buf_clear(&storage);
-        item = index_project(&storage, definition, path->index, item);
+        if (!path->index->local)
+            item = index_project(&storage, definition, path->index, item);
         TRY(buf_status(&storage, err));
     }
     *shown = *shown && (!path->filter || expr_holds(path->filter, item));
@@ -100,7 +101,7 @@ int path_read_entry(struct db *db, const struct path *path, enum billing billing
     struct get get = {.table = path->table,
                       .key = value_in(VALUE_M, &path->key),
                       .eventual = path_eventual(path),
-                      .index = path->index};
+                      .index = path_fetches(path) ? NULL : path->index};
     if (!path->key.size || !path_in_range(path, get.key))
         return OK;
     bool shown = false;
@@ -125,7 +126,7 @@ struct value path_row_item(const struct path *path, struct value item, struct bu
         return path->index ? index_project(storage, path->table->definition, path->index, item)
                            : item;
     AUTO_BUF held = {0};
-    if (path->index)
+    if (path->index && !path->index->local)
         item = index_project(&held, path->table->definition, path->index, item);
     expr_project(storage, path->projection, item);
     storage->failed |= held.failed;

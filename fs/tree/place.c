@@ -183,6 +183,10 @@ uint64_t place_child_inode(const struct place *place, struct slice name) {
     return fold_path(place_inode(place), name);
 }
 
+uint64_t place_variant_inode(const struct place *place, uint64_t variant) {
+    return fold_path(variant, buf_slice(&place->text));
+}
+
 uint64_t side_inode(const struct place *place, uint64_t id) {
     return inode_from(hash_bytes(id, slice_of(place->snapshot ? place->snapshot->name : "")));
 }

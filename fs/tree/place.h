@@ -73,5 +73,7 @@ uint64_t item_inode(const struct table *table, struct slice key);
 uint64_t place_inode(const struct place *place);
 uint64_t place_parent_inode(const struct place *place);
 uint64_t place_child_inode(const struct place *place, struct slice name);
+/* That of one of several files that have the place in turn. */
+uint64_t place_variant_inode(const struct place *place, uint64_t variant);
 /* That of a side file or directory in the database of `place`. */
 uint64_t side_inode(const struct place *place, uint64_t id);

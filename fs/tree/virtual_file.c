@@ -59,7 +59,11 @@ int thing_of_virtual(struct thing *thing, const struct place *place, struct erro
     TRY(virtual_find(&host, &place->path, &thing->revision, err));
     TRY(audience_stamp(place, &stamp, err));
     thing->kind = NODE_VIRTUAL;
-    thing->attributes = attributes_of(place->tree, S_IFREG, &stamp, place_inode(place), 0);
+    /* tail -F must notice when another stream has taken the name. */
+    uint64_t inode = virtual_traits(&place->path).sized
+                         ? place_variant_inode(place, place->path.table->stream)
+                         : place_inode(place);
+    thing->attributes = attributes_of(place->tree, S_IFREG, &stamp, inode, 0);
     thing->attributes.st_blksize = VIRTUAL_BLOCK_SIZE;
     return measure(place, thing->revision, &thing->attributes, err);
 }

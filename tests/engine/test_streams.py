@@ -152,6 +152,31 @@ def test_trimming_does_not_disturb_a_follower(daemons, background, tmp_path, fla
     assert [record["seq"] for record in parse_lines(seen.read_text())] == list(range(1, 11))
 
 
+@pytest.mark.parametrize("path", [".stream", ".since/0"])
+def test_a_follower_goes_on_into_a_table_that_is_made_again(mnt, background, tmp_path, path):
+    mnt.table("things")
+    load(mnt, 1)
+    seen = tmp_path / "seen"
+    seen.touch()
+    background(f"exec tail -n +1 -s 0.02 -f things/{path} > {seen}", cwd=mnt.path)
+    wait_for(seen.read_bytes)
+    for _ in range(2):
+        mnt.sh("rm -r things")
+        mnt.table("things")
+        load(mnt, 1)
+    wait_for(lambda: seen.read_bytes().count(b"\n") >= 5)
+    assert [record["seq"] for record in parse_lines(seen.read_text())] == [1, 2, 3, 4, 5]
+    assert seqs(mnt, ".dropped/things/.stream") == [1, 2, 3, 4]
+
+
+def test_another_stream_under_the_same_name_is_another_file(mnt):
+    mnt.table("things")
+    mnt.table("newer")
+    before = (mnt / "things/.stream").stat().st_ino
+    mnt.sh("rmdir things; mv newer things")
+    assert (mnt / "things/.stream").stat().st_ino != before
+
+
 def test_delete_table_records_every_item_and_the_next_table_counts_on(mnt):
     mnt.table("things", indexes={"by_pk": {"hash": "pk"}})
     load(mnt, 1000)

@@ -105,6 +105,22 @@ def test_no_name_can_be_made_in_a_read_only_view(books, name, why):
             make(books / "books" / name)
 
 
+def test_a_local_index_fetches_what_a_filter_or_a_projection_needs(fs):
+    fs.table("things", "pk", "sk", indexes={"by_l": {"local": True, "sort": "l", "project": "keys"},
+                                            "by_g": {"hash": "l", "project": "keys"}})
+    for name, n in [("a", 1), ("b", 2)]:
+        fs.put(f"things/p/{name}.json", {"l": "x", "n": n})
+    local, entry = "things/.index/by_l/p", {"pk": "p", "sk": "b", "l": "x"}
+    assert fs.items(f"{local}/.where/n = 2") == [entry]
+    assert fs.ls(f"{local}/.where/n = 2") == ["x,b.json"]
+    assert fs.json(f"{local}/.where/n = 2/x,b.json") == entry
+    assert fs.items(f"{local}/.select/n") == [{"n": 1}, {"n": 2}]
+    assert fs.json(f"{local}/.select/n/x,a.json") == {"n": 1}
+    costs = [fs.json(f"{local}/.where/{name} = 2/.explain")["capacity"] for name in ("l", "n")]
+    assert costs == [1, 3]
+    assert fs.items("things/.index/by_g/.where/n = 2") == []
+
+
 def test_global_index_is_added_to_a_full_table_and_dropped(shelf):
     indexes = {**DEFINITION["indexes"], "by_year": {"hash": "year:N"}}
     shelf.write("books/.table.json", {**DEFINITION, "indexes": indexes})
