@@ -287,7 +287,7 @@ static void table_changed(void *context, const struct table *old, const struct t
     struct tree *tree = context;
     tree->changes++;
     touch_directory(tree, tree->root);
-    if (old && new &&strcmp(old->name, new->name) != 0)
+    if (old && new != NULL && strcmp(old->name, new->name) != 0)
         follow_rename(tree, old, new);
     struct node *node = old && !new ? table_node(tree, old) : NULL;
     if (node && !named_by_caller(tree, node)) {
