@@ -71,10 +71,13 @@ class History:
         steps.update(dict.fromkeys(written, self.step))
         self.states.append(State(steps, records + len(written) + len(deleted)))
 
+    def key_to_write(self, mount):
+        """Never a name that this process has removed: a refusal would bring that item back."""
+        return self.random.choice([key for key in KEYS if key in self.states[-1].steps
+                                   or (mount.pid, key) not in self.removed])
+
     def put(self, mount, sync=False):
-        """Never makes a name that this process has removed: a refusal would bring that back."""
-        key = self.random.choice([key for key in KEYS if key in self.states[-1].steps
-                                  or (mount.pid, key) not in self.removed])
+        key = self.key_to_write(mount)
         self.expect([key])
         with opened(mount / path(key), os.O_WRONLY | os.O_CREAT | os.O_TRUNC) as file:
             write_all(file, item(key, self.step))
@@ -82,7 +85,7 @@ class History:
                 os.fsync(file)
 
     def rename(self, mount):
-        key = self.random.choice(KEYS)
+        key = self.key_to_write(mount)
         self.expect([key])
         mount.write(DRAFT, item(key, self.step))
         os.rename(mount / DRAFT, mount / path(key))
