@@ -170,43 +170,6 @@ def test_import_and_export_go_on_after_ctrl_z(strict, background, tmp_path, comm
         assert parse_lines((tmp_path / "out").read_text()) == items
 
 
-def append(path):
-    with opened(path, os.O_WRONLY | os.O_APPEND) as file:
-        write_all(file, " ")
-
-
-@pytest.mark.parametrize("target, text", [("a.json", '{"n": 1}'), (".apply/a.json", "ADD n 1")])
-@pytest.mark.parametrize("change", [append, os.unlink, lambda path: os.rename(path, f"{path}2"),
-                                    lambda path: path.chmod(0o600)],
-                         ids=["write", "unlink", "rename", "chmod"])
-def test_a_side_file_on_its_way_to_an_item_takes_no_other_change(daemons, background, change,
-                                                                 target, text):
-    mnt = daemons.mount("--burst", "0")
-    table = mnt.table("things", "pk", "sk", capacity={"write": 1})
-    mnt.put("things/p/large.json", {"pad": PAD})
-    mnt.write("things/p/draft", text)
-    mover = until_throttled(mnt, background(["mv", "draft", target], cwd=table / "p"))
-    with mnt.refuses(errno.EBUSY, "rename"):
-        change(table / ".clobber/p/draft")  # the kernel's locks do not cover this path
-    mnt.write("things/.table.json", {"hash": "pk", "sort": "sk"})
-    finish(mover)
-    assert mnt.ls("things/p") == ["a.json", "large.json"]
-    assert mnt.json("things/p/a.json")["n"] == 1
-
-
-def test_a_side_file_that_an_item_will_replace_cannot_be_moved_aside(daemons, background):
-    mnt = daemons.mount("--burst", "0")
-    table = mnt.table("things", "pk", "sk", capacity={"write": 1})
-    mnt.put("things/p/large.json", {"pad": PAD})
-    mnt.write("things/p/backup", "old")
-    mover = until_throttled(mnt, background(["mv", "large.json", "backup"], cwd=table / "p"))
-    with mnt.refuses(errno.EBUSY, "rename"):
-        os.rename(table / ".clobber/p/backup", table / ".clobber/p/older")
-    mnt.write("things/.table.json", {"hash": "pk", "sort": "sk"})
-    finish(mover)
-    assert mnt.ls("things/p") == ["backup"] and mnt.json("things/p/backup")["pad"] == PAD
-
-
 @pytest.fixture
 def partition(daemons):
     """A mount whose table is overdrawn by things/p/large.json, beside the side directory d/e."""
@@ -224,6 +187,34 @@ def moving(mnt, background, source, target):
     yield
     mnt.write("things/.table.json", {"hash": "pk", "sort": "sk"})
     finish(mover)
+
+
+def append(path):
+    with opened(path, os.O_WRONLY | os.O_APPEND) as file:
+        write_all(file, " ")
+
+
+@pytest.mark.parametrize("target, text", [("a.json", '{"n": 1}'), (".apply/a.json", "ADD n 1")])
+@pytest.mark.parametrize("change", [append, os.unlink, lambda path: os.rename(path, f"{path}2"),
+                                    lambda path: path.chmod(0o600)],
+                         ids=["write", "unlink", "rename", "chmod"])
+def test_a_side_file_on_its_way_to_an_item_takes_no_other_change(partition, background, change,
+                                                                 target, text):
+    partition.write("things/p/draft", text)
+    with moving(partition, background, "draft", target), partition.refuses(errno.EBUSY, "rename"):
+        change(partition / "things/.clobber/p/draft")  # the kernel's locks do not cover this path
+    assert partition.ls("things/p") == ["a.json", "large.json", "d"]
+    assert partition.json("things/p/a.json")["n"] == 1
+
+
+def test_a_side_file_that_an_item_will_replace_cannot_be_moved_aside(partition, background):
+    mirror = partition / "things/.clobber/p"
+    partition.write("things/p/backup", "old")
+    with moving(partition, background, "large.json", "backup"):
+        with partition.refuses(errno.EBUSY, "rename"):
+            os.rename(mirror / "backup", mirror / "older")
+    assert partition.ls("things/p") == ["backup", "d"]
+    assert partition.json("things/p/backup")["pad"] == PAD
 
 
 @pytest.mark.parametrize("source, target", [("draft", "a.json"), ("large.json", "draft")])
