@@ -42,7 +42,7 @@ const struct shape stream_fields[] = {
 
 static const struct shape projection_fields[] = {
     FIELD("ProjectionType", SHAPE_STRING, .choices = "ALL, INCLUDE, KEYS_ONLY"),
-    FIELD("NonKeyAttributes", SHAPE_LIST, .min = 1, .max = 20,
+    FIELD("NonKeyAttributes", SHAPE_LIST, .min = 1, .max = INDEX_INCLUDED_LIMIT,
           .of = EACH(SHAPE_STRING, .min = 1, .max = 255)),
     {0},
 };

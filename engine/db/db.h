@@ -180,6 +180,10 @@ static inline const struct key_schema *query_keys(const struct query *query) {
     return definition_keys(query->table->definition, query->index);
 }
 
+static inline bool query_is_eventual(const struct query *query) {
+    return query->eventual || (query->index && !query->index->local);
+}
+
 /* Whether a store puts `item`, read by `keys`, in the query's segment. It never waits. */
 static inline bool query_segment_holds(const struct query *query, const struct key_schema *keys,
                                        struct value item) {

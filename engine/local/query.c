@@ -25,10 +25,6 @@ static void reader_free(struct reader *reader) {
     buf_free(&reader->key);
 }
 
-static bool is_eventual(const struct query *query) {
-    return query->eventual || (query->index && !query->index->local);
-}
-
 static bool has_range(const struct query *query) {
     return query->range.low.value.type || query->range.high.value.type || query->range.prefix.type;
 }
@@ -192,7 +188,7 @@ static int find_source(struct local *local, const struct query *query, struct lo
 static void charge(struct local *local, const struct reader *reader) {
     const struct query *query = reader->query;
     struct units *units = &reader->result->units;
-    double price = is_eventual(query) ? 0.5 : 1;
+    double price = query_is_eventual(query) ? 0.5 : 1;
     double paid = query->resumed_bytes ? read_units(query->resumed_bytes) : 0;
     double read = price * (read_units(reader->result->bytes) - paid);
     units->table = query->index ? price * reader->fetched : read;
@@ -215,8 +211,9 @@ int local_query(struct db *db, const struct query *query, row_visitor *visit, vo
     struct local_index *index;
     TRY(find_source(local, query, &table, &index, err));
     CLEANUP(lag_release)
-    struct moment *moment =
-        is_eventual(query) ? lag_hold(local, index ? index->ready_at : table->keyed_at) : NULL;
+    struct moment *moment = query_is_eventual(query)
+                                ? lag_hold(local, index ? index->ready_at : table->keyed_at)
+                                : NULL;
     CLEANUP(reader_free)
     struct reader reader = {
         .query = query,

@@ -22,7 +22,3 @@ int question_ask(const struct query *query, struct question *question, struct er
 void question_free(struct question *question);
 /* Whether a row that the service sent is one that `query` wants. */
 bool question_admits(const struct question *question, const struct query *query, struct value item);
-
-static inline bool query_is_eventual(const struct query *query) {
-    return query->eventual || (query->index && !query->index->local);
-}

@@ -166,8 +166,7 @@ static int check_key_attribute(const struct key_attribute *key, struct value car
                                struct value wanted, struct error *err) {
     if (carried.type && carried.type != key->type)
         return FAIL(err, ERR_VALIDATION,
-                    "One or more parameter values were invalid: Type mismatch for key %.*s "
-                    "expected: %s actual: %s",
+                    INVALID_PARAMETER "Type mismatch for key %.*s expected: %s actual: %s",
                     SLICE_ARG(key->name), value_type_name(key->type),
                     value_type_name(carried.type));
     if (carried.type && wanted.type && !value_equal(carried, wanted))

@@ -19,6 +19,8 @@ static int find_address(const struct place *place, struct buf *address, struct e
 }
 
 int claims_check(const struct place *place, struct error *err) {
+    if (list_empty(&place->tree->claims))
+        return OK;
     AUTO_BUF address = {0};
     TRY(find_address(place, &address, err));
     LIST_EACH (each, &place->tree->claims) {

@@ -70,8 +70,8 @@ static void release(struct side_file **pointer) {
 
 /* ---- Pins ---- */
 
-static int check_unpinned(const struct side_ref *side, struct error *err) {
-    const struct side_file *file = find_open(side);
+/* `file` is NULL if it is not open. */
+static int check_unpinned(const struct side_file *file, struct error *err) {
     if (file && file->pinned_by && file->pinned_by != task_current())
         return FAIL(err, ERR_BUSY, "a rename that will take this file away is waiting for an item");
     return OK;
@@ -79,7 +79,7 @@ static int check_unpinned(const struct side_ref *side, struct error *err) {
 
 int side_pin(const struct side_ref *side, struct slice name, struct side_file **pinned,
              struct error *err) {
-    TRY(check_unpinned(side, err));
+    TRY(check_unpinned(find_open(side), err));
     TRY(acquire(side, name, pinned, err));
     (*pinned)->pinned_by = task_current();
     return OK;
@@ -162,8 +162,8 @@ void side_make(struct edits *edits, const struct side_ref *side, const struct fa
 }
 
 int side_discard(struct edits *edits, const struct side_ref *side, struct error *err) {
-    TRY(check_unpinned(side, err));
     struct side_file *file = find_open(side);
+    TRY(check_unpinned(file, err));
     edits_delete(edits, side->table, ID_KEY(SIDE_FACTS, side->id));
     edits_delete(edits, side->table, ID_KEY(SIDE_BYTES, side->id));
     bool has_handles = file && file->users > (file->pinned_by ? 1 : 0);
@@ -192,7 +192,7 @@ static int check_changeable(const struct side_file *file, struct error *err) {
     if (file->consumed)
         return FAIL(err, ERR_FORBIDDEN,
                     "this file has become an item or a definition; open it again by its new name");
-    return check_unpinned(&file->ref, err);
+    return check_unpinned(file, err);
 }
 
 static void set_time_now(struct side_file *file) {
@@ -220,7 +220,7 @@ static int resize(struct side_file *file, uint64_t size, struct error *err) {
 static int set(struct side_file *file, const struct setting *setting, struct error *err) {
     if (setting->resize)
         TRY(resize(file, setting->size, err));
-    TRY(check_unpinned(&file->ref, err));
+    TRY(check_unpinned(file, err));
     if (setting->touch)
         set_time_now(file);
     stamp_merge(&file->facts.stamp, &setting->stamp);

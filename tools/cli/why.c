@@ -1,10 +1,10 @@
 /* ddbfs why */
-#include "index/base/bytes.h"
+#include "fs/virtual/refusals.h"
 #include "tools/cli/arguments.h"
 #include "tools/cli/refusals.h"
 #include "tools/cli/report.h"
 
-enum { SHOWN_BY_DEFAULT = 3, REFUSALS_KEPT = 1000 };
+enum { SHOWN_BY_DEFAULT = 3 };
 
 static void print_refusal(const json_t *refusal) {
     static const struct {

@@ -28,7 +28,7 @@ static int check_head(struct source *source, struct error *err) {
     if (head.size >= 2 && (!head.data[0] || !head.data[1]))
         return FAIL(err, ERR_VALIDATION, "the file is UTF-16, or no text at all; save it as UTF-8");
     if (slice_starts(head, SLICE(UTF8_BOM)))
-        source->taken = 3;
+        source->taken = strlen(UTF8_BOM);
     return OK;
 }
 
