@@ -41,7 +41,7 @@ static int create_table(struct request *request, struct error *err) {
     enum stream_view view;
     AUTO_DEFINITION *requested = NULL;
     AUTO_BUF settings = {0};
-    bool precious;
+    bool precious = false;
     TRY(require_name(request->input, err));
     TRY(requested_stream(request->input, &view, err));
     json_object_del(request->input, "TableStatus"); /* which would make it a description */
