@@ -133,6 +133,7 @@ void cache_end_retry(struct op *op) {
 struct invalidation {
     struct link link;
     const struct task *awaited_by; /* or NULL */
+    pid_t precedes_retry_of;       /* that caller's next lookup is to await it; or 0 */
     const struct inode *parent;
     bool sent;
     bool of_removed; /* its names are from removed_take */
@@ -195,20 +196,19 @@ static void run_invalidation(void *context) {
     task_wake(&invalidated);
 }
 
-static void start_invalidation(const struct inode *parent, struct slice names,
-                               const struct task *awaited_by, bool of_removed) {
+static void start_invalidation(const struct invalidation *head, struct slice names) {
     struct invalidation *invalidation =
         superblock.unmounting ? NULL : malloc(sizeof(*invalidation) + names.size);
     if (!invalidation)
         return;
-    *invalidation = (struct invalidation){
-        .awaited_by = awaited_by, .parent = parent, .of_removed = of_removed, .size = names.size};
+    *invalidation = *head;
+    invalidation->size = names.size;
     memcpy(invalidation->names, names.data, names.size);
     list_append(&invalidations, &invalidation->link);
-    dropping_removed |= of_removed;
+    dropping_removed |= head->of_removed;
     struct error ignored;
     if (task_start(run_invalidation, invalidation, &ignored) != OK) {
-        dropping_removed &= !of_removed;
+        dropping_removed &= !head->of_removed;
         list_remove(&invalidation->link);
         free(invalidation);
     }
@@ -218,7 +218,8 @@ static void drop_removed(void) {
     AUTO_BUF names = {0};
     const struct inode *parent = dropping_removed ? NULL : removed_take(&names);
     if (parent)
-        start_invalidation(parent, buf_slice(&names), NULL, true);
+        start_invalidation(&(struct invalidation){.parent = parent, .of_removed = true},
+                           buf_slice(&names));
 }
 
 static bool locked_by_caller(const struct inode *directory) {
@@ -237,10 +238,14 @@ static bool named_by_caller(const struct inode *inode) {
     return false;
 }
 
+static struct slice name_with_nul(const struct inode *inode) {
+    return (struct slice){inode->name, strlen(inode->name) + 1};
+}
+
 static void drop_name(const struct inode *inode) {
     const struct task *caller = locked_by_caller(inode->parent) ? NULL : task_current();
-    start_invalidation(inode->parent, (struct slice){inode->name, strlen(inode->name) + 1}, caller,
-                       false);
+    start_invalidation(&(struct invalidation){.awaited_by = caller, .parent = inode->parent},
+                       name_with_nul(inode));
 }
 
 static bool awaits_invalidation(void) {
@@ -257,6 +262,20 @@ static void settle(void *context) {
     int64_t deadline = clock_steady() + INVALIDATION_TIMEOUT;
     while (task_wait(&invalidated, deadline, false) == WAKE_SIGNALED && awaits_invalidation())
         continue;
+}
+
+void cache_await_early_drops(const struct op *op) {
+    bool any = false;
+    LIST_EACH (each, &invalidations) {
+        struct invalidation *invalidation = CONTAINER_OF(each, struct invalidation, link);
+        if (op->pid && invalidation->precedes_retry_of == op->pid) {
+            invalidation->precedes_retry_of = 0;
+            invalidation->awaited_by = task_current();
+            any = true;
+        }
+    }
+    if (any)
+        settle(NULL);
 }
 
 static void send_page_drop(void *inode) {
@@ -354,6 +373,26 @@ struct inode *cache_item_directory(struct inode *root, const struct table *table
     }
     *name = directory ? spell(last, NAME_ITEM) : SLICE("");
     return directory;
+}
+
+struct inode *cache_drop_early(const struct op *op, const struct dentry *dentry) {
+    const struct path *path = &dentry->path;
+    if (dentry->home || path->kind != PATH_ENTRY || !path->key.size)
+        return NULL;
+    struct value key = value_in(VALUE_M, &path->key);
+    struct slice name;
+    struct inode *directory = cache_item_directory(inode_root(), path->table, key, &name);
+    struct inode *inode = directory ? inode_find(directory, name) : NULL;
+    if (!inode || !inode->leased || !inode_is_open(inode) || !locked_by_caller(directory))
+        return NULL;
+    /* There is no third try, so its readers must not lease it again meanwhile. */
+    lru_add(&contended, item_ino(path->table, key.body), SLICE(""), 0);
+    inode->retired = true;
+    inode->leased = false;
+    cache_drop_attributes(inode);
+    start_invalidation(&(struct invalidation){.precedes_retry_of = op->pid, .parent = directory},
+                       name_with_nul(inode));
+    return inode;
 }
 
 static bool is_present(const struct row *row) {

@@ -71,6 +71,12 @@ void cache_touch_directory(struct inode *inode);
 void cache_drop_pages(const struct inode *inode);
 /* Retires a document's inode and makes the kernel stop relying on it. */
 void cache_revoke(struct inode *inode);
+/* A rename that reaches an open item by another path than its home may hold the lock of that home,
+ * and then its name there could only be dropped after the rename had returned. This revokes such an
+ * item's inode beforehand and returns it, or else NULL. The rename must then ask for a retry. */
+struct inode *cache_drop_early(const struct op *op, const struct dentry *dentry);
+/* Waits for the names that the caller's first try has begun to drop. */
+void cache_await_early_drops(const struct op *op);
 /* If `dentry` is not its file's own path, tells the kernel of changes along that one. */
 void cache_touch_home(const struct dentry *dentry);
 /* Likewise that the directory at `dentry` has gone, so that a file can have its name. May wait. */

@@ -64,6 +64,7 @@ static int look_up_displaced(struct op *op, struct inode *parent, const char *na
 
 int fs_lookup(struct op *op, struct inode *parent, const char *name, struct entry *entry,
               struct error *err) {
+    cache_await_early_drops(op);
     int status = look_up(op, parent, name, entry, err);
     if (status == ERR_NOT_FOUND && !parent->in_view && slice_ends(slice_of(name), SLICE("~")))
         status = look_up_displaced(op, parent, name, entry, err);

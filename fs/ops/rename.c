@@ -437,13 +437,22 @@ static bool may_move_private(const struct renaming *names) {
 /* An item gets other keys with its new name, and so another size, but an open inode must go on
  * showing the old one. The kernel would give that inode the new name and its lease, which cannot be
  * dropped before this call has returned. On its second try it moves a private inode instead. */
-static int prepare_inode(const struct move *move, struct error *err) {
+static bool would_move_lease(const struct move *move, const struct inode *inode) {
+    return inode && inode->kind == INODE_DOCUMENT && inode->leased && inode_is_open(inode) &&
+           move->to.path.kind == PATH_ENTRY && !may_move_private(move->names);
+}
+
+/* Every inode that is in the way is revoked at once, since the kernel tries only twice. */
+static int prepare_inodes(const struct move *move, struct error *err) {
     struct inode *inode = inode_find(move->names->from_parent, slice_of(move->names->from));
-    if (inode && inode->kind == INODE_DOCUMENT && inode->leased && inode_is_open(inode) &&
-        move->to.path.kind == PATH_ENTRY && !may_move_private(move->names)) {
+    const struct inode *source = cache_drop_early(move->op, &move->from);
+    const struct inode *target = cache_drop_early(move->op, &move->to);
+    if (would_move_lease(move, inode)) {
         cache_revoke(inode);
-        return cache_ask_retry(move->op, inode, err);
+        source = inode;
     }
+    if (source || target)
+        return cache_ask_retry(move->op, source ? source : target, err);
     return inode_reserve_name(inode, move->names->to) ? OK : FAIL_NO_MEMORY(err);
 }
 
@@ -451,7 +460,7 @@ int fs_rename(struct op *op, const struct renaming *renaming, struct error *err)
     CLEANUP(move_free) struct move move = {op, renaming, .no_replace = renaming->no_replace};
     TRY(survey(&move, err));
     TRY(protection_check_rename(&move.from, &move.to, move.replaces, err));
-    TRY(prepare_inode(&move, err));
+    TRY(prepare_inodes(&move, err));
     move.lock.side_id = move.source.is_side ? move.source.side.id : move.target.side.id;
     TRY(move.source.kind == INODE_DIRECTORY ? move_directory(&move, err)
                                             : move_file_and_inode(&move, err));

@@ -257,3 +257,31 @@ def test_item_can_be_renamed_while_others_keep_opening_it(mnt):
             done.set()
     assert [reader.result() for reader in readers] == [None] * 3
     assert mnt.items("things/.scan") == [{"pk": "299"}]
+
+
+@pytest.mark.parametrize("step, text", [
+    (".apply", 'SET note = "a longer text"'),
+    (".update", '{"note": "a longer text"}'),
+    (".clobber", '{"note": "a longer text"}'),
+])
+def test_open_item_has_its_new_size_at_once_after_a_rename_through_a_write_step(mnt, step, text):
+    table = mnt.table("things")
+    for n in range(40):
+        item = table / f"{n}.json"
+        mnt.write(item, {})
+        (table / "tmp").write_text(text)
+        old = item.read_bytes()
+        with opened(item) as reader:
+            (table / "tmp").rename(table / step / item.name)
+            assert item.stat().st_size == len(item.read_bytes()) > len(old)
+            assert os.fstat(reader).st_size == len(old) and os.read(reader, 100) == old
+
+
+def test_open_item_is_gone_at_once_after_a_rename_through_a_write_step(mnt):
+    table = mnt.table("things")
+    for n in range(40):
+        item = table / f"{n}.json"
+        mnt.write(item, {})
+        with opened(item):
+            (table / ".clobber" / item.name).rename(table / f"moved-{n}.json")
+            assert not item.exists()
