@@ -129,6 +129,7 @@ static int start(struct local *local, const char *folder, struct error *err) {
     struct store_options options = {
         .create = !read_only, .read_only = read_only, .upgrading = local->options.upgrading};
     TRY(store_open(folder, &options, &local->store, err));
+    TRY(catalog_check_store(local->store, folder, err));
     local->history = calloc(1, sizeof *local->history);
     if (!local->history)
         return FAIL_NO_MEMORY(err);

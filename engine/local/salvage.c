@@ -515,6 +515,7 @@ static int repair_all(struct repair *repair, const char *damaged, struct error *
     struct store *store = repair->store;
     TRY(store_salvage(damaged, store, losses_add, &repair->losses, err));
     TRY(buf_status(&repair->losses.ranges, err));
+    TRY(catalog_check_store(store, damaged, err));
     repair->copy.store = repair->history.map.store = store;
     TRY(view_take(store, &repair->copy.view, err));
     /* A store that has a history has checksums too, so then nothing is wrong with the copy. */

@@ -12,6 +12,7 @@ enum { OWNER_DATABASE = 0 };
 #define OWNER_HISTORY ((UINT64_C(1) << 35) - 1)
 
 enum part {
+    PART_REMOTE = 0,      /* database: none. The store of a remote mount has keys that start so */
     PART_COUNTERS = 'm',  /* database: the last id */
     PART_TABLES = 't',    /* database: id -> a table's description */
     PART_GARBAGE = 'g',   /* database or history: id of an owner or a branch to be deleted */

@@ -289,6 +289,20 @@ def test_a_damaged_store_stops_the_mount(mount, state):
     assert done.returncode == 1 and str(store) in done.stderr and "side files" in done.stderr
 
 
+@pytest.mark.parametrize("command", ["check STATE", "check STATE --salvage new", "mount STATE new",
+                                     "mount --read-only STATE new", "serve STATE --listen 0"])
+@pytest.mark.parametrize("kept", ["README", "books/notes.txt"])
+def test_the_state_folder_is_not_taken_for_a_store_of_tables(mount, state, tmp_path, command, kept):
+    peer = mount()
+    peer.write(kept, "mine\n")
+    peer.stop()
+    [store] = (state / "ddbfs").iterdir()
+    places = {"STATE": store, "new": tmp_path / "new"}
+    done = shell.ddbfs(*(places.get(word, word) for word in command.split()), check=False)
+    assert done.returncode == 1 and f"{store} is not a store of tables" in done.stderr
+    assert peer.start().text(kept) == "mine\n"
+
+
 def test_an_item_that_becomes_a_side_file_is_on_disk_before_it_is_deleted(mount, mnt, background):
     peer = mount()
     mount.proxy.spoil("DeleteItem", refusal("AccessDeniedException"), times=1)

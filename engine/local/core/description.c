@@ -266,6 +266,18 @@ static int load_only_table(const struct loader *loader, struct error *err) {
     return value.data ? load_table(loader, buf_slice(&key), buf_slice(&copy), err) : OK;
 }
 
+int catalog_check_store(struct store *store, const char *folder, struct error *err) {
+    AUTO_ITER iter = iter_part((struct map){.store = store}, OWNER_DATABASE, PART_REMOTE);
+    TRY(iter_start(&iter, err));
+    if (!iter.more)
+        return OK;
+    error_set(err, ERR_VALIDATION,
+              "%s is not a store of tables: it holds the side files and settings of a remote mount",
+              folder);
+    error_hint(err, "To see them, mount the same service at the same folder as before.");
+    return ERR_VALIDATION;
+}
+
 int catalog_load(struct catalog *catalog, struct map map, const struct hold *hold,
                  struct error *err) {
     const struct loader *loader = &(struct loader){catalog, map, hold};

@@ -4,6 +4,8 @@
 
 #include "engine/local/core/commit.h"
 
+/* Refuses the store of a remote mount, which has the same files but no tables. */
+int catalog_check_store(struct store *store, const char *folder, struct error *err);
 /* Reads every table of `map`, or the only one that `hold` keeps. That is a view's, or NULL. On
  * failure too, catalog_unload frees what was read. */
 int catalog_load(struct catalog *catalog, struct map map, const struct hold *hold,
