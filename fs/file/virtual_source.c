@@ -2,6 +2,7 @@
 
 #include "fs/meta/dir.h"
 #include "fs/meta/merging.h"
+#include "fs/virtual/refusals.h"
 
 /* ---- Paths ---- */
 
@@ -107,6 +108,11 @@ static void keep_emptied_partition(void *context, const struct table *table, str
         edits_apply(dir.db, &edits, &ignored);
 }
 
+static void report_failure(void *context, const struct error *err) {
+    const struct virtual_source *source = context;
+    refusals_add(source->pid, buf_slice(&source->dentry.text), SLICE(""), err);
+}
+
 static int hold(void *context, size_t bytes, struct error *err) {
     struct virtual_source *source = context;
     return memory_hold(&source->held, bytes, err);
@@ -134,13 +140,13 @@ int virtual_source_open(struct virtual_source *source, const struct op *op, stru
     source->gid = op->gid;
     source->host = (struct virtual_host){.db = dentry->db,
                                          .api = superblock.api,
-
                                          .stashes = &read_pool,
                                          .context = source,
                                          .add_absolute = add_absolute,
                                          .take_root = take_root,
                                          .admits = op_by_guest(op) ? admits : NULL,
                                          .deleted = keep_emptied_partition,
+                                         .failed = report_failure,
                                          .hold = hold,
                                          .merge_rules = &merging_rules,
                                          .count_side_files = count_side_files};

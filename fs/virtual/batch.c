@@ -69,8 +69,13 @@ static void answer_failure(struct batch *batch, size_t position, const struct er
     virtual_add_error(&request->answer, err);
     buf_add_text(&request->answer, "}\n");
     batch->undone = true;
-    batch->stopped |= status != ERR_CONDITION && status != ERR_CONFLICT &&
-                      status != ERR_VALIDATION && status != ERR_TOO_LARGE;
+    if (batch->stopped || status == ERR_CONDITION || status == ERR_CONFLICT ||
+        status == ERR_VALIDATION || status == ERR_TOO_LARGE)
+        return;
+    batch->stopped = true;
+    const struct virtual_host *host = batch->file.host;
+    if (host->failed && status != ERR_INTERRUPTED)
+        host->failed(host->context, err);
 }
 
 static void answer_done(struct batch *batch, size_t position, struct value item) {

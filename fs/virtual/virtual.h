@@ -29,6 +29,8 @@ struct virtual_host {
     bool (*admits)(void *context, const struct file_attrs *attrs);
     /* Told of each item that a transaction has deleted, after the commit. May wait. */
     void (*deleted)(void *context, const struct table *table, struct value key);
+    /* Told, if not NULL, of a failure that stops a .batch, though the write itself succeeds. */
+    void (*failed)(void *context, const struct error *err);
     /* Sets how many bytes the file holds in memory; ERR_LIMIT if the mount has no room for them. */
     int (*hold)(void *context, size_t bytes, struct error *err);
     const struct meta_rules *merge_rules; /* for .diff and .conflicts */

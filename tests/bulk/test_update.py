@@ -68,9 +68,11 @@ def test_a_dry_run_shows_each_attribute_and_changes_nothing(fs, tmp_path):
 
 def test_a_read_only_mount_takes_a_dry_run_and_refuses_a_real_one(daemons, mnt):
     load(mnt, numbered(2, g="all"), indexes={"by_g": {"hash": "g", "project": "keys"}})
-    path = daemons.mount_endpoint(mnt.url, "--read-only") / "things/.index/by_g/all"
+    peer = daemons.mount_endpoint(mnt.url, "--read-only")
+    path = peer / "things/.index/by_g/all"
     assert "  ~ n: 1 -> 2" in ddbfs("update", path, "ADD n 1", "--dry-run").stdout
-    assert "Read-only" in ddbfs("update", path, "ADD n 1", check=False).stderr
+    refusal = ddbfs("update", path, "ADD n 1", check=False).stderr
+    assert refusal.startswith(f"ddbfs: {peer} is mounted read-only\n")
 
 
 @pytest.mark.parametrize("words", [["delete"], ["update", "REMOVE n"], ["delete", "--dry-run"],

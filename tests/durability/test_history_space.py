@@ -4,6 +4,7 @@ import errno
 import os
 
 from durability.disk import fill_up
+from support.shell import ddbfs
 
 
 def test_small_updates_of_a_large_item_cost_about_their_own_size(mnt):
@@ -23,3 +24,14 @@ def test_a_full_disk_says_what_holds_the_space_and_what_frees_it(disk, daemons):
     with mount.refuses(errno.ENOSPC, "MB of history", "--keep"):
         while True:
             mount.write("things/a.json", {"pad": os.urandom(50000).hex()})
+
+
+def test_why_knows_of_a_full_disk_that_has_stopped_a_bulk_update(disk, daemons):
+    mount = daemons.mount(store=disk / "store", listen=False)
+    mount.table("things")
+    mount.write("things/.import", "".join(f'{{"pk": "{n}"}}\n' for n in range(200)))
+    fill_up(disk)
+    done = ddbfs("update", mount / "things", f'SET pad = "{os.urandom(50000).hex()}"', "--no-undo",
+                 check=False)
+    assert done.returncode == 1 and "No space left" in done.stderr
+    assert "MB of history" in ddbfs("why", mount).stdout

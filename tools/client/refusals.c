@@ -56,8 +56,11 @@ int explain_failure(const char *path, int errnum, struct error *err) {
     struct mounted mount;
     json_auto_t *refusals = NULL;
     bool is_refusal = errnum != ENOENT && errnum != EEXIST; /* those are plain answers */
-    if (is_refusal && !absolute_path(path, absolute, err) && mounted_around(absolute, &mount))
+    if (is_refusal && !absolute_path(path, absolute, err) && mounted_around(absolute, &mount)) {
+        if (errnum == EROFS && mount.read_only) /* the kernel has refused, so there is no line */
+            return FAIL(err, ERR_READ_ONLY, "%s is mounted read-only", mount.directory);
         (void)refusals_read(&mount, &refusals, err); /* the errno alone will do */
+    }
 
     int status = error_set_errno(err, errnum, "%s", path);
     if (errnum == ENOTCONN)
