@@ -29,9 +29,8 @@ def test_a_full_disk_says_what_holds_the_space_and_what_frees_it(disk, daemons):
 def test_why_knows_of_a_full_disk_that_has_stopped_a_bulk_update(disk, daemons):
     mount = daemons.mount(store=disk / "store", listen=False)
     mount.table("things")
-    mount.write("things/.import", "".join(f'{{"pk": "{n}"}}\n' for n in range(200)))
+    mount.write("things/.import", "".join(f'{{"pk": "{n}"}}\n' for n in range(5000)))
     fill_up(disk)
-    done = ddbfs("update", mount / "things", f'SET pad = "{os.urandom(50000).hex()}"', "--no-undo",
-                 check=False)
+    done = ddbfs("update", mount / "things", f'SET pad = "{os.urandom(1500).hex()}"', check=False)
     assert done.returncode == 1 and "No space left" in done.stderr
     assert "MB of history" in ddbfs("why", mount).stdout

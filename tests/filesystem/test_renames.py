@@ -237,7 +237,8 @@ def test_item_that_is_renamed_while_open_has_its_new_size_at_once(mnt):
             assert os.fstat(reader).st_size == len(text) and os.read(reader, 100) == text
 
 
-def test_item_can_be_renamed_while_others_keep_opening_it(mnt):
+@pytest.mark.parametrize("step", ["", ".clobber"])
+def test_item_can_be_renamed_while_others_keep_opening_it(mnt, step):
     table = mnt.table("things")
     done = threading.Event()
     names = [table / "0.json"]
@@ -252,7 +253,8 @@ def test_item_can_be_renamed_while_others_keep_opening_it(mnt):
         readers = [pool.submit(read) for _ in range(3)]
         try:
             for n in range(1, 300):
-                names.append(names[-1].rename(table / f"{n}.json"))
+                (table / step / names[-1].name).rename(table / f"{n}.json")
+                names.append(table / f"{n}.json")
         finally:
             done.set()
     assert [reader.result() for reader in readers] == [None] * 3
