@@ -1,6 +1,7 @@
 #include "fs/file/reader.h"
 
 #include "fs/inode/cache.h"
+#include "fs/inode/drop.h"
 #include "fs/inode/times.h"
 
 /* Whoever opens a larger file may want only a part of it. */
@@ -84,7 +85,7 @@ static int refresh_reader(struct op *op, struct handle *handle, struct error *er
     TRY(cache_keep(&dentry, inode, &lookup, err));
     inode->revision = lookup.revision;
     times_note_read(handle->ino, lookup.attributes.st_mtim);
-    cache_drop_pages(inode);
+    drop_pages(inode);
     return OK;
 }
 

@@ -2,7 +2,7 @@
 
 #include "fs/fuse/operations.h"
 #include "fs/fuse/request.h"
-#include "fs/inode/cache.h"
+#include "fs/inode/drop.h"
 #include "fs/notify/announce.h"
 #include "fs/notify/helper.h"
 #include "fs/notify/stub.h"
@@ -23,7 +23,7 @@ static bool succeeded(fuse_req_t fuse, int status) {
 static int complete(fuse_req_t fuse, struct entry *entry) {
     if (entry->inode->kind != INODE_VIRTUAL)
         return OK;
-    cache_guard_names(NULL); /* this may wait, and the helper holds no real directory by now */
+    drops_guard(NULL); /* this may wait, and the helper holds no real directory by now */
     struct fuse_call request;
     struct entry found;
     request_begin(&request, fuse, inode_node_id(entry->inode), NULL);

@@ -1,5 +1,6 @@
 #include "fs/inode/cache.h"
 
+#include "fs/inode/drop.h"
 #include "fs/inode/removed.h"
 
 #define ITEM_LEASE (86400 * SECONDS)
@@ -7,8 +8,6 @@
 #define DIRECTORY_LEASE SECONDS
 /* A revision's attributes stay true, and each lookup of a name that is not leased renews them. */
 #define REVISION_TIME SECONDS
-/* The caller may hold a lock that the directory's holder is waiting for. */
-#define INVALIDATION_TIMEOUT (2 * SECONDS)
 
 /* Items that have just changed under their readers, by inode number. */
 static struct lru contended = {.capacity = MEMO_BYTES_LIMIT, .lifetime = SECONDS};
@@ -128,103 +127,13 @@ void cache_end_retry(struct op *op) {
         lru_remove(&retries, op->pid, SLICE(""));
 }
 
-/* ---- Dropping names ---- */
+/* ---- Hearing of changes ---- */
 
-struct invalidation {
-    struct link link;
-    const struct task *awaited_by; /* or NULL */
-    pid_t precedes_retry_of;       /* that caller's next lookup is to await it; or 0 */
-    const struct inode *parent;
-    bool sent;
-    bool of_removed; /* its names are from removed_take */
-    size_t size;
-    char names[]; /* each with a NUL after it */
-};
+static struct buf scratch; /* a name is spelled here, inside a commit that can no longer fail */
 
-static struct link invalidations;
-static bool dropping_removed; /* one batch at a time */
-static size_t page_drops;     /* under way */
-static struct waiters invalidated;
-
-static const struct inode *guarded;
-static struct waiters unguarded;
-
-static bool is_guarded(const struct inode *directory) {
-    const struct inode *each = guarded;
-    while (each && each != directory)
-        each = each->parent;
-    return each != NULL;
-}
-
-static bool guard_is_crossed(void) {
-    LIST_EACH (each, &invalidations) {
-        const struct invalidation *invalidation = CONTAINER_OF(each, struct invalidation, link);
-        if (invalidation->sent && is_guarded(invalidation->parent))
-            return true;
-    }
-    return false;
-}
-
-void cache_guard_names(const struct inode *directory) {
-    guarded = directory;
-    task_wake(&unguarded);
-    while (guard_is_crossed())
-        task_wait(&invalidated, NEVER, false);
-}
-
-static void send_invalidation(void *context) {
-    const struct invalidation *invalidation = context;
-    for (size_t at = 0; at < invalidation->size; at += strlen(invalidation->names + at) + 1)
-        superblock.kernel.drop_name(invalidation->parent, invalidation->names + at);
-}
-
-static void drop_removed(void);
-
-static void run_invalidation(void *context) {
-    struct invalidation *invalidation = context;
-    while (is_guarded(invalidation->parent))
-        task_wait(&unguarded, NEVER, false);
-    invalidation->sent = true;
-    struct error ignored; /* then stat may be stale while the old revision is open; open never is */
-    task_offload(send_invalidation, invalidation, &ignored);
-    list_remove(&invalidation->link);
-    if (invalidation->of_removed) {
-        dropping_removed = false;
-        drop_removed();
-    }
-    free(invalidation);
-    task_wake(&invalidated);
-}
-
-static void start_invalidation(const struct invalidation *head, struct slice names) {
-    struct invalidation *invalidation =
-        superblock.unmounting ? NULL : malloc(sizeof(*invalidation) + names.size);
-    if (!invalidation)
-        return;
-    *invalidation = *head;
-    invalidation->size = names.size;
-    memcpy(invalidation->names, names.data, names.size);
-    list_append(&invalidations, &invalidation->link);
-    dropping_removed |= head->of_removed;
-    struct error ignored;
-    if (task_start(run_invalidation, invalidation, &ignored) != OK) {
-        dropping_removed &= !head->of_removed;
-        list_remove(&invalidation->link);
-        free(invalidation);
-    }
-}
-
-static void drop_removed(void) {
-    AUTO_BUF names = {0};
-    const struct inode *parent = dropping_removed ? NULL : removed_take(&names);
-    if (parent)
-        start_invalidation(&(struct invalidation){.parent = parent, .of_removed = true},
-                           buf_slice(&names));
-}
-
-static bool locked_by_caller(const struct inode *directory) {
-    const struct op *op = op_current();
-    return op && (op->locked[0].directory == directory || op->locked[1].directory == directory);
+int cache_init(struct error *err) {
+    buf_reserve(&scratch, sizeof("%XX") * HASH_KEY_LIMIT);
+    return buf_status(&scratch, err);
 }
 
 static bool named_by_caller(const struct inode *inode) {
@@ -236,74 +145,6 @@ static bool named_by_caller(const struct inode *inode) {
             return true;
     }
     return false;
-}
-
-static struct slice name_with_nul(const struct inode *inode) {
-    return (struct slice){inode->name, strlen(inode->name) + 1};
-}
-
-static void drop_name(const struct inode *inode) {
-    const struct task *caller = locked_by_caller(inode->parent) ? NULL : task_current();
-    start_invalidation(&(struct invalidation){.awaited_by = caller, .parent = inode->parent},
-                       name_with_nul(inode));
-}
-
-static bool awaits_invalidation(void) {
-    LIST_EACH (each, &invalidations)
-        if (CONTAINER_OF(each, struct invalidation, link)->awaited_by == task_current())
-            return true;
-    return false;
-}
-
-static void settle(void *context) {
-    (void)context;
-    if (!awaits_invalidation())
-        return;
-    int64_t deadline = clock_steady() + INVALIDATION_TIMEOUT;
-    while (task_wait(&invalidated, deadline, false) == WAKE_SIGNALED && awaits_invalidation())
-        continue;
-}
-
-void cache_await_early_drops(const struct op *op) {
-    bool any = false;
-    LIST_EACH (each, &invalidations) {
-        struct invalidation *invalidation = CONTAINER_OF(each, struct invalidation, link);
-        if (op->pid && invalidation->precedes_retry_of == op->pid) {
-            invalidation->precedes_retry_of = 0;
-            invalidation->awaited_by = task_current();
-            any = true;
-        }
-    }
-    if (any)
-        settle(NULL);
-}
-
-static void send_page_drop(void *inode) {
-    superblock.kernel.drop_pages(inode);
-}
-
-void cache_drop_pages(const struct inode *inode) {
-    if (superblock.unmounting)
-        return;
-    struct error ignored; /* then they go at the next open */
-    page_drops++;
-    task_offload(send_page_drop, (void *)inode, &ignored);
-    page_drops--;
-    task_wake(&invalidated);
-}
-
-void cache_await_drops(void) {
-    while (!list_empty(&invalidations) || page_drops)
-        task_wait(&invalidated, NEVER, false);
-}
-
-/* ---- Hearing of changes ---- */
-
-static struct buf scratch; /* a name is spelled here, inside a commit that can no longer fail */
-
-int cache_init(struct error *err) {
-    buf_reserve(&scratch, sizeof("%XX") * HASH_KEY_LIMIT);
-    return buf_status(&scratch, err);
 }
 
 bool cache_drop_attributes(const struct inode *inode) {
@@ -390,8 +231,7 @@ struct inode *cache_drop_early(const struct op *op, const struct dentry *dentry)
     inode->retired = true;
     inode->leased = false;
     cache_drop_attributes(inode);
-    start_invalidation(&(struct invalidation){.precedes_retry_of = op->pid, .parent = directory},
-                       name_with_nul(inode));
+    drop_name_before_retry(op, inode);
     return inode;
 }
 
@@ -471,8 +311,8 @@ static void choose_time(void *context, const struct table *table, struct value k
 }
 
 struct observer cache_observer(void) {
-    return (struct observer){NULL,          choose_time, item_changed,
-                             table_changed, settle,      branch_changed};
+    return (struct observer){NULL,          choose_time,  item_changed,
+                             table_changed, drops_settle, branch_changed};
 }
 
 /* Touches the directories on the way to the home of `dentry`, and returns its inode or NULL. */
@@ -505,5 +345,5 @@ void cache_drop_home(const struct dentry *dentry) {
     if (!inode || !inode->parent)
         return;
     drop_name(inode);
-    settle(NULL);
+    drops_settle(NULL);
 }

@@ -8,9 +8,9 @@
  * that its second try cannot fail. A writer is sent the same way, since O_TRUNC changes an inode's
  * size.
  *
- * Dropping the name itself needs the directory's lock, so it is done from another thread, and only
- * where ESTALE cannot serve: the inode is open (fstat must work, and looks the same as stat), or
- * the kernel has not yet read the reply that made it. */
+ * Dropping the name itself needs the directory's lock (drop.h), so it is done only where ESTALE
+ * cannot serve: the inode is open (fstat must work, and looks the same as stat), or the kernel has
+ * not yet read the reply that made it. */
 #pragma once
 
 #include "fs/inode/attributes.h"
@@ -19,12 +19,6 @@
 int cache_init(struct error *err);
 /* What must observe the mount's database. */
 struct observer cache_observer(void);
-/* Waits for the names and pages that are being dropped. None follow once `unmounting` is set. */
-void cache_await_drops(void);
-/* Waits for the names that are being dropped in `directory` and above it, and holds back any more
- * until it is called with NULL, which never waits. A thread that is waiting for a directory's lock
- * cannot be killed, and neither can a holder of that lock whose request the daemon has read. */
-void cache_guard_names(const struct inode *directory);
 /* Counts every change to an item or a table. */
 uint64_t cache_changes(void);
 
@@ -67,16 +61,12 @@ void cache_end_retry(struct op *op);
 bool cache_drop_attributes(const struct inode *inode);
 /* The same for a directory that is leased. `inode` may be NULL. */
 void cache_touch_directory(struct inode *inode);
-/* Makes the kernel read the inode's bytes again. May wait. */
-void cache_drop_pages(const struct inode *inode);
 /* Retires a document's inode and makes the kernel stop relying on it. */
 void cache_revoke(struct inode *inode);
 /* A rename that reaches an open item by another path than its home may hold the lock of that home,
  * and then its name there could only be dropped after the rename had returned. This revokes such an
  * item's inode beforehand and returns it, or else NULL. The rename must then ask for a retry. */
 struct inode *cache_drop_early(const struct op *op, const struct dentry *dentry);
-/* Waits for the names that the caller's first try has begun to drop. */
-void cache_await_early_drops(const struct op *op);
 /* If `dentry` is not its file's own path, tells the kernel of changes along that one. */
 void cache_touch_home(const struct dentry *dentry);
 /* Likewise that the directory at `dentry` has gone, so that a file can have its name. May wait. */

@@ -1,6 +1,6 @@
 #include "fs/meta/side_file.h"
 
-#include "fs/inode/cache.h"
+#include "fs/inode/drop.h"
 #include "fs/meta/file_text.h"
 #include "fs/meta/side_bytes.h"
 
@@ -362,7 +362,7 @@ static int make_change(struct side_file *file, const struct inode *through, stru
         status = try_change(file, change, err);
     while (status == ERR_STALE);
     if (!status && file->cached_handles && file->cached_inode != through && changes_content(change))
-        cache_drop_pages(file->cached_inode);
+        drop_pages(file->cached_inode);
     return status;
 }
 

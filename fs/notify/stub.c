@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "fs/inode/cache.h"
+#include "fs/inode/drop.h"
 #include "fs/inode/handle.h"
 #include "fs/meta/lookup.h"
 #include "fs/notify/helper.h"
@@ -24,7 +25,7 @@ bool stub_call(const struct notification *notification, struct db *db) {
     current_db = db;
     /* The kernel locks a directory for a call on a name in it, and for its own removal. */
     struct inode *inode = notification->inode;
-    cache_guard_names(inode->kind == INODE_DIRECTORY ? inode : inode_root());
+    drops_guard(inode->kind == INODE_DIRECTORY ? inode : inode_root());
     AUTO_BUF path = {0};
     if (is_about_inode())
         buf_printf(&path, "%s/inode", helper_secret());
@@ -32,7 +33,7 @@ bool stub_call(const struct notification *notification, struct db *db) {
         inode_add_path(&path, inode, notification->name);
     bool done =
         !path.failed && !task_interrupted() && helper_call(notification->event, buf_slice(&path));
-    cache_guard_names(NULL);
+    drops_guard(NULL);
     current = NULL;
     if (placeholder)
         inode_forget(placeholder, 1);

@@ -3,6 +3,7 @@
 #include <sys/random.h>
 
 #include "fs/inode/cache.h"
+#include "fs/inode/drop.h"
 #include "fs/inode/handle.h"
 #include "fs/inode/times.h"
 #include "fs/meta/collision.h"
@@ -60,7 +61,7 @@ void fs_quiesce(void) {
     superblock.unmounting = true;
     service_watch_stop();
     announce_stop();
-    cache_await_drops();
+    drops_await_all();
     adoptions_stop();
 }
 

@@ -2,6 +2,7 @@
 #include "fs/compat/compat.h"
 #include "fs/file/writer.h"
 #include "fs/inode/cache.h"
+#include "fs/inode/drop.h"
 #include "fs/meta/collision.h"
 #include "fs/ops/ops.h"
 #include "fs/view/files.h"
@@ -64,7 +65,7 @@ static int look_up_displaced(struct op *op, struct inode *parent, const char *na
 
 int fs_lookup(struct op *op, struct inode *parent, const char *name, struct entry *entry,
               struct error *err) {
-    cache_await_early_drops(op);
+    drops_await_before_retry(op);
     int status = look_up(op, parent, name, entry, err);
     if (status == ERR_NOT_FOUND && !parent->in_view && slice_ends(slice_of(name), SLICE("~")))
         status = look_up_displaced(op, parent, name, entry, err);
