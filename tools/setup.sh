@@ -97,10 +97,10 @@ compile() {
 pytest_packages=(
     jq python3-boto3 python3-hypothesis python3-pytest python3-pytest-timeout python3-pytest-xdist
 )
-# The linters' verdicts change with their version, so that is fixed.
+# The verdicts of clang's linters change with their version. Debian 12 and 13 both have this one.
 # shellcheck disable=SC2034
 test_packages=(
-    clang-14 clang-format-14 clang-tidy-14 libclang-rt-14-dev flake8 mypy shellcheck
+    clang-19 clang-format-19 clang-tidy-19 libclang-rt-19-dev flake8 mypy shellcheck
     attr awscli bash-completion ca-certificates curl emacs-nox fish git lmdb-utils man-db
     moreutils nano openssl perl rclone rsync systemd tree unison vim zsh
     busybox entr inotify-tools libglib2.0-bin miller rust-coreutils sqlite3

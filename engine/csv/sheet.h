@@ -17,7 +17,7 @@ struct sheet {
         struct slice name;
         bool is_key;
         struct value cell; /* in the row last read; absent if its item lacks the attribute */
-    } * columns;
+    } *columns;
     size_t column_count, key_count;
     uint64_t row_count;
 

@@ -202,7 +202,7 @@ int sql_scan(struct sql_parser *parser) {
         buf_add(&parser->lexemes, &lexeme, sizeof lexeme);
         rest = slice_after(rest, lexeme.source.size);
     } while (lexeme.kind != LEXEME_END);
-    parser->next = (const struct lexeme *)(void *)parser->lexemes.data;
+    parser->next = (const struct lexeme *)parser->lexemes.data;
     return buf_status(&parser->lexemes, parser->err);
 }
 

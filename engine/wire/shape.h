@@ -33,8 +33,7 @@ struct shape {
     const struct shape *of;
 };
 
-#define FIELD(field_name, ...)                                                                     \
-    { .name = (field_name), .kind = __VA_ARGS__ }
+#define FIELD(field_name, ...) {.name = (field_name), .kind = __VA_ARGS__}
 #define FIELDS(...) ((const struct shape[]){__VA_ARGS__, {0}})
 #define EACH(...) (&(const struct shape){.kind = __VA_ARGS__})
 #define UNSUPPORTED_FIELD(name) FIELD(name, SHAPE_STRUCTURE, .unsupported = true)

@@ -4,7 +4,7 @@
 
 /* The kernel tells of a request's first signal only, so later ones are looked for this often. */
 #define CHECK_INTERVAL (100 * MILLISECONDS)
-#define BIT(signal) (UINT64_C(1) << ((signal)-1))
+#define BIT(signal) (UINT64_C(1) << ((signal) - 1))
 #define IGNORED_BY_DEFAULT (BIT(SIGCHLD) | BIT(SIGCONT) | BIT(SIGURG) | BIT(SIGWINCH))
 
 /* The signals that the thread is about to take, or 0 if it cannot be seen. */

@@ -92,7 +92,7 @@ void edits_delete(struct edits *edits, const struct table *table, struct slice k
 void edits_keep_last(struct edits *edits, enum durability durability) {
     struct buf *changes = &edits->changes;
     if (!changes->failed)
-        ((struct meta_change *)(void *)(changes->data + changes->size))[-1].durability = durability;
+        ((struct meta_change *)(changes->data + changes->size))[-1].durability = durability;
 }
 
 int edits_attach(struct edits *edits, struct write *write, struct error *err) {

@@ -8,7 +8,7 @@ static size_t entry_count(const struct side_move *move) {
 }
 
 static struct side_entry entry_at(const struct side_move *move, size_t position) {
-    return ((const struct side_entry *)(const void *)move->entries.data)[position];
+    return ((const struct side_entry *)move->entries.data)[position];
 }
 
 static int carry_names(struct side_move *move, uint64_t id, struct edits *edits,

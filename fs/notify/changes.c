@@ -243,7 +243,7 @@ static void table_changed(void *context, const struct table *old, const struct t
     if (old)
         dir_times_follow(old, new);
     if (!old || !new || strcmp(old->name, new->name) != 0) {
-        if (old && notify_directory(old, entry_of_table(old), EVENT_RMDIR) && !new &&directory) {
+        if (old && notify_directory(old, entry_of_table(old), EVENT_RMDIR) && !new && directory) {
             notify_inode(NOTIFY_RETIRED, old, directory, EVENT_RMDIR, SLICE(""));
             notify_subtree(old, directory);
         }

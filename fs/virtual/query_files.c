@@ -83,10 +83,10 @@ static int fill_explain(struct virtual_file *file, struct error *err) {
 }
 
 #define LISTING(filler)                                                                            \
-    {                                                                                              \
-        .traits.audience = AUDIENCE_LISTERS, .size = sizeof(struct listing), .fill = (filler),     \
-        .close = listing_close                                                                     \
-    }
+    {.traits.audience = AUDIENCE_LISTERS,                                                          \
+     .size = sizeof(struct listing),                                                               \
+     .fill = (filler),                                                                             \
+     .close = listing_close}
 
 const struct virtual_kind items_file = LISTING(fill_items);
 const struct virtual_kind paths_file = LISTING(fill_paths);

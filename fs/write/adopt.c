@@ -22,7 +22,7 @@ static size_t file_count(const struct adoption *adoption) {
 }
 
 static struct adopted *file_at(const struct adoption *adoption, size_t position) {
-    return (struct adopted *)(void *)adoption->files.data + position;
+    return (struct adopted *)adoption->files.data + position;
 }
 
 static struct side_ref side_of(const struct adoption *adoption, uint64_t id) {

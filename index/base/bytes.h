@@ -14,7 +14,7 @@
 #define CLEANUP(destructor) __attribute__((cleanup(destructor), unused))
 #define AUTO_FREE CLEANUP(free_pointer)
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
-#define CONTAINER_OF(pointer, type, member) ((type *)((char *)(pointer)-offsetof(type, member)))
+#define CONTAINER_OF(pointer, type, member) ((type *)((char *)(pointer) - offsetof(type, member)))
 
 static inline void free_pointer(void *pointer) {
     free(*(void **)pointer);

@@ -197,7 +197,7 @@ static unsigned below(unsigned limit) {
 static void add_random_text(struct buf *out) {
     static const char *const parts[] = {"a",   "b",  "$M",   "$B",
                                         "$NS", "\"", "\\",   "\n",
-                                        "é",   "😀",  "\x7F", "plain text, longer than a word"};
+                                        "é",   "😀", "\x7F", "plain text, longer than a word"};
     for (unsigned count = below(4) ? 1 : below(12); count--;)
         buf_add_text(out, parts[below(COUNT_OF(parts))]);
 }

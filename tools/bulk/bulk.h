@@ -36,10 +36,9 @@ enum {
 
 /* The flags that every command built on this has, as rows of struct flag. */
 #define BULK_FLAGS                                                                                 \
-    {"dry-run", 'n', NULL, "show what would change, and change nothing"}, {                        \
-        "undo-file", 0, "FILE",                                                                    \
-            "save the old values in this new file, not in ~/.local/state/ddbfs"                    \
-    }
+    {"dry-run", 'n', NULL, "show what would change, and change nothing"},                          \
+        {"undo-file", 0, "FILE",                                                                   \
+         "save the old values in this new file, not in ~/.local/state/ddbfs"}
 
 /* Sets `*wanted` to what `present` should become. Either is NO_VALUE for no item. `*wanted` starts
  * as `present`, and may point into the job or into `storage`, which is empty. The function may be

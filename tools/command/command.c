@@ -20,7 +20,7 @@ struct arguments {
         const struct flag *flag;
         const char *value;
         bool implied; /* by its place after the same flag */
-    } * flags;
+    } *flags;
     const char **operands;
     int flag_count, operand_count;
 };

@@ -19,7 +19,7 @@ struct layout {
     struct measure {
         size_t width;
         bool has_text; /* or else it holds only numbers, which align to the right */
-    } * columns;
+    } *columns;
     size_t shown;
     size_t screen; /* its width; 0 if cells are never cut */
     bool colour;

@@ -5,7 +5,7 @@
 #include "tools/command/command.h"
 
 #define SHOW_LIMIT_FLAG                                                                            \
-    { "limit", 'n', "COUNT", "how many items to show (default 100 on a terminal, else all)" }
+    {"limit", 'n', "COUNT", "how many items to show (default 100 on a terminal, else all)"}
 
 int show_read_limit(const struct arguments *arguments, uint64_t *limit, struct error *err);
 /* What is left out is told on standard error, so that a pipe gets only rows. `remedy` is for

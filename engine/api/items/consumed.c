@@ -83,7 +83,7 @@ void reply_searched(struct request *request, uint64_t bytes) {
 
 static struct line *line_at(const struct bill *bill, size_t position) {
     bool exists = position < bill->lines.size / sizeof(struct line);
-    return exists ? (struct line *)(void *)bill->lines.data + position : NULL;
+    return exists ? (struct line *)bill->lines.data + position : NULL;
 }
 
 void units_add(struct units *sum, const struct units *more) {

@@ -13,10 +13,8 @@ struct dialect {
     bool whole_name; /* it gives every fault of a table's name, and not only the first */
 };
 
-#define READ_DIALECT                                                                               \
-    { .shape = true, .values = true }
-#define WRITE_DIALECT(...)                                                                         \
-    { .shape = true, .values = true, .counted = true, __VA_ARGS__ }
+#define READ_DIALECT {.shape = true, .values = true}
+#define WRITE_DIALECT(...) {.shape = true, .values = true, .counted = true, __VA_ARGS__}
 
 /* shape_check for a request. */
 int dialect_check(struct dialect dialect, const struct shape *fields, json_t *request,
