@@ -139,3 +139,15 @@ def test_a_kept_store_is_rewound_over_its_old_records_and_new_ones(daemons, kept
     mount.write("readings/00ff/9.json", {"changed": True})
     shell.ddbfs("rewind", mount / "readings", "--to", 2)
     assert mount.ls("readings/00ff") == ["-1.5.json", "10.json"]
+
+
+def test_a_damaged_key_does_not_make_a_store_pass_for_a_remote_mounts(daemons, tmp_path):
+    shell.run(["tar", "--extract", "--file", HERE / "format-1.tar.gz", "--directory", tmp_path])
+    with open(tmp_path / "store/data", "r+b") as data:
+        data.seek(16380)
+        assert data.read(2) == b"\0m"  # the key of the last id
+        data.seek(16381)
+        data.write(b"\0")
+    shell.ddbfs("check", tmp_path / "store", "--salvage", tmp_path / "new", check=False)
+    mount = daemons.mount(*sample.OPTIONS, store=tmp_path / "new", listen=False)
+    assert mount.items("books/fiction") == sorted(BOOKS.values(), key=lambda book: book["title"])

@@ -266,10 +266,23 @@ static int load_only_table(const struct loader *loader, struct error *err) {
     return value.data ? load_table(loader, buf_slice(&key), buf_slice(&copy), err) : OK;
 }
 
-int catalog_check_store(struct store *store, const char *folder, struct error *err) {
-    AUTO_ITER iter = iter_part((struct map){.store = store}, OWNER_DATABASE, PART_REMOTE);
+static int has_part(struct store *store, uint64_t owner, enum part part, bool *has,
+                    struct error *err) {
+    AUTO_ITER iter = iter_part((struct map){.store = store}, owner, part);
     TRY(iter_start(&iter, err));
-    if (!iter.more)
+    *has = iter.more;
+    return OK;
+}
+
+int catalog_check_store(struct store *store, const char *folder, struct error *err) {
+    bool remote = false, tables = false, history = false;
+    TRY(has_part(store, OWNER_DATABASE, PART_REMOTE, &remote, err));
+    if (!remote)
+        return OK;
+    /* Damage can make such a key in a store of format 1, which has no checksums. */
+    TRY(has_part(store, OWNER_DATABASE, PART_TABLES, &tables, err));
+    TRY(has_part(store, OWNER_HISTORY, PART_TIMELINE, &history, err));
+    if (tables || history)
         return OK;
     error_set(err, ERR_VALIDATION,
               "%s is not a store of tables: it holds the side files and settings of a remote mount",
