@@ -130,6 +130,11 @@ void drops_settle(void *context) {
     int64_t deadline = clock_steady() + INVALIDATION_TIMEOUT;
     while (task_wait(&invalidated, deadline, false) == WAKE_SIGNALED && awaits_invalidation())
         continue;
+    LIST_EACH (each, &invalidations) {
+        struct invalidation *late = CONTAINER_OF(each, struct invalidation, link);
+        if (late->awaited_by == task_current())
+            late->awaited_by = NULL;
+    }
 }
 
 void drops_await_before_retry(const struct op *op) {

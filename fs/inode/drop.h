@@ -16,7 +16,7 @@ void drop_name(const struct inode *inode);
 void drops_settle(void *context);
 /* Starts to drop a name in a directory that `op` has locked, and will release to try again. */
 void drop_name_before_retry(const struct op *op, const struct inode *inode);
-/* Waits for those names, in a lookup of the second try. */
+/* Waits for those names. Call it in a lookup of the second try that does not hold the lock yet. */
 void drops_await_before_retry(const struct op *op);
 /* Starts to drop the names that removed.h has gathered. */
 void drop_removed(void);

@@ -33,6 +33,9 @@ static int look_up(struct op *op, struct inode *parent, const char *name, struct
     AUTO_DENTRY dentry = {0};
     AUTO_LOOKUP lookup = {0};
     TRY(dentry_peek(parent, name, &dentry, err));
+    /* A rename looks up the step in its path before it takes its locks, and its own names after. */
+    if (!dentry.home && dentry.path.kind != PATH_ENTRY)
+        drops_await_before_retry(op);
     int status = lookup_dentry(op, &dentry, BILL_FREE, &lookup, err);
     NO_WAIT_FROM_HERE();
     if (dentry.in_view)
@@ -65,7 +68,6 @@ static int look_up_displaced(struct op *op, struct inode *parent, const char *na
 
 int fs_lookup(struct op *op, struct inode *parent, const char *name, struct entry *entry,
               struct error *err) {
-    drops_await_before_retry(op);
     int status = look_up(op, parent, name, entry, err);
     if (status == ERR_NOT_FOUND && !parent->in_view && slice_ends(slice_of(name), SLICE("~")))
         status = look_up_displaced(op, parent, name, entry, err);

@@ -287,3 +287,15 @@ def test_open_item_is_gone_at_once_after_a_rename_through_a_write_step(mnt):
         with opened(item):
             (table / ".clobber" / item.name).rename(table / f"moved-{n}.json")
             assert not item.exists()
+
+
+def test_open_item_takes_a_rename_between_directories_that_are_open(mnt):
+    table = mnt.table("things")
+    with opened(table) as home, opened(table / ".update") as step:
+        for n in range(40):
+            item = table / f"{n}.json"
+            mnt.write(item, {})
+            mnt.write("things/tmp", {"n": n})
+            with opened(item):
+                os.rename("tmp", item.name, src_dir_fd=home, dst_dir_fd=step)
+                assert mnt.json(item) == {"pk": str(n), "n": n}
