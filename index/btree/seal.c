@@ -83,7 +83,8 @@ int seal_from_headers(struct seal *seal, int fd, const char *map, struct error *
         return FAIL_DAMAGED(err, "damaged: its header cannot be read");
     const struct header *latest = &headers[headers[1].txn_id > headers[0].txn_id];
     *seal = (struct seal){latest->txn_id, latest->last_page + 1, .length = (size_t)file.st_size};
-    memcpy(seal->trees, latest->trees, sizeof latest->trees);
+    seal->trees[TREE_FREE] = latest->trees[TREE_FREE];
+    seal->trees[TREE_MAIN] = latest->trees[TREE_MAIN];
     if (seal->length > seal->page_count * seal_page_size(seal))
         seal->length = seal->page_count * seal_page_size(seal);
     return read_main(seal, map, err);
