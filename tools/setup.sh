@@ -100,7 +100,7 @@ pytest_packages=(
 # The verdicts of clang's linters change with their version. Debian 12 and 13 both have this one.
 # shellcheck disable=SC2034
 test_packages=(
-    clang-19 clang-format-19 clang-tidy-19 libclang-rt-19-dev flake8 mypy shellcheck
+    clang-19 clang-format-19 clang-tidy-19 libclang-rt-19-dev flake8 mypy python3-numpy shellcheck
     attr awscli bash-completion ca-certificates curl emacs-nox fish git lmdb-utils man-db
     moreutils nano openssl perl rclone rsync systemd tree unison vim zsh
     busybox entr inotify-tools libglib2.0-bin miller rust-coreutils sqlite3
