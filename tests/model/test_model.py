@@ -399,6 +399,9 @@ class Table(RuleBasedStateMachine):
                 assert self.mount.text(f"{directory}/{name}") == text
 
     @operation(which=PICKS)
+    def look_back(self, which):
+        self.read_past(which)
+
     def read_past(self, which):
         """A moment is whole or, where the history is trimmed, refused at its door."""
         if self.moments:

@@ -2,6 +2,7 @@
 
 import os
 import pty
+import re
 
 import pytest
 
@@ -24,6 +25,12 @@ def emacs(mount, home, old, new, *settings):
     mount.run(["emacs", "-Q", "--batch", "--eval", program], env={"HOME": home}, check=False)
 
 
+def await_screen(terminal, pattern):
+    screen = b""
+    while not re.search(pattern, screen):
+        screen += os.read(terminal, 4096)
+
+
 def nano(mount, home, old, new):
     """Types at nano on a terminal: replace all, save, and leave without saving again."""
     terminal, device = pty.openpty()
@@ -32,10 +39,10 @@ def nano(mount, home, old, new):
                           stdin=device, stdout=device, stderr=device)
     os.close(device)
     try:
-        screen = b""
-        while b"Exit" not in screen:
-            screen += os.read(terminal, 4096)
-        os.write(terminal, f"\x1c{old}\r{new}\ra\x13\x18n".encode())
+        await_screen(terminal, rb"Exit")
+        os.write(terminal, f"\x1c{old}\r{new}\ra\x13".encode())
+        await_screen(terminal, rb"Wrote|Error")  # after an error, nano 8 drops what was typed ahead
+        os.write(terminal, b"\x18n")
         process.wait(shell.PATIENCE)
     finally:
         shell.end(process)
