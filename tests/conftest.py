@@ -2,6 +2,7 @@
 
 import os
 import signal
+import subprocess
 
 import pytest
 
@@ -18,6 +19,7 @@ IN_A_BRANCH = {
     "api": ["test_items.py", "test_transactions.py", "test_streams.py", "test_statements.py"],
     "transfer": ["test_sql.py"],
 }
+FAILED = pytest.StashKey[bool]()
 
 
 def pytest_generate_tests(metafunc):
@@ -50,10 +52,23 @@ def pytest_configure():
             signal.signal(number, lambda *_: None)
 
 
-@pytest.fixture(autouse=True, scope="session")
-def state_home(tmp_path_factory):
+@pytest.hookimpl(hookwrapper=True)
+def pytest_runtest_makereport(item):
+    """Only a test that fails keeps its files, since the whole suite writes some 20 GB."""
+    report = (yield).get_result()
+    item.stash[FAILED] = report.failed or item.stash.get(FAILED, False)
+    if report.when == "teardown" and not item.stash[FAILED]:
+        folders = [item.funcargs[name] for name in ("tmp_path", "state_home")
+                   if name in item.funcargs]
+        subprocess.run(["rm", "-rf", "--one-file-system", *folders], stderr=subprocess.DEVNULL)
+
+
+@pytest.fixture(autouse=True)
+def state_home(tmp_path_factory, monkeypatch):
     """Keeps undo files and side files out of the home of whoever runs the tests."""
-    os.environ["XDG_STATE_HOME"] = str(tmp_path_factory.mktemp("state"))
+    folder = tmp_path_factory.mktemp("state")
+    monkeypatch.setenv("XDG_STATE_HOME", str(folder))
+    return folder
 
 
 @pytest.fixture
