@@ -5,10 +5,18 @@
 /* The caller may hold a lock that the directory's holder is waiting for. */
 #define INVALIDATION_TIMEOUT (2 * SECONDS)
 
+/* The lookups that await a name's drop: those by `pid` of a directory that its rename will lock.
+ * Callers in other pid namespaces all have the pid 0, so any of them may wait. */
+struct retry_gate {
+    bool closed;
+    pid_t pid;
+    uint64_t directories[2]; /* each a hash of the parent and the name */
+};
+
 struct invalidation {
     struct link link;
     const struct task *awaited_by; /* or NULL */
-    pid_t precedes_retry_of;       /* that caller's next lookup is to await it; or 0 */
+    struct retry_gate gate;
     const struct inode *parent;
     bool sent;
     bool of_removed; /* its names are from removed_take */
@@ -111,9 +119,14 @@ void drop_name(const struct inode *inode) {
 }
 
 void drop_name_before_retry(const struct op *op, const struct inode *inode) {
-    start_invalidation(
-        &(struct invalidation){.precedes_retry_of = op->pid, .parent = inode->parent},
-        name_with_nul(inode));
+    struct invalidation head = {.gate = {.closed = true, .pid = op->pid}, .parent = inode->parent};
+    for (size_t i = 0; i < COUNT_OF(op->locked); i++) {
+        const struct inode *directory = op->locked[i].directory;
+        if (directory && directory->parent)
+            head.gate.directories[i] =
+                hash_bytes((uintptr_t)directory->parent, slice_of(directory->name));
+    }
+    start_invalidation(&head, name_with_nul(inode));
 }
 
 static bool awaits_invalidation(void) {
@@ -137,18 +150,28 @@ void drops_settle(void *context) {
     }
 }
 
-void drops_await_before_retry(const struct op *op) {
-    bool any = false;
+static struct retry_gate *closed_gate(pid_t pid, const struct inode *parent, const char *name) {
     LIST_EACH (each, &invalidations) {
-        struct invalidation *invalidation = CONTAINER_OF(each, struct invalidation, link);
-        if (op->pid && invalidation->precedes_retry_of == op->pid) {
-            invalidation->precedes_retry_of = 0;
-            invalidation->awaited_by = task_current();
-            any = true;
-        }
+        struct retry_gate *gate = &CONTAINER_OF(each, struct invalidation, link)->gate;
+        if (!gate->closed || gate->pid != pid)
+            continue;
+        uint64_t hash = hash_bytes((uintptr_t)parent, slice_of(name));
+        if (gate->directories[0] == hash || gate->directories[1] == hash)
+            return gate;
     }
-    if (any)
-        drops_settle(NULL);
+    return NULL;
+}
+
+void drops_await_before_retry(const struct op *op, const struct inode *parent, const char *name) {
+    if (!closed_gate(op->pid, parent, name))
+        return;
+    int64_t deadline = clock_steady() + INVALIDATION_TIMEOUT;
+    while (task_wait(&invalidated, deadline, false) == WAKE_SIGNALED &&
+           closed_gate(op->pid, parent, name))
+        continue;
+    struct retry_gate *late;
+    while ((late = closed_gate(op->pid, parent, name)))
+        late->closed = false;
 }
 
 static void send_page_drop(void *inode) {

@@ -16,8 +16,9 @@ void drop_name(const struct inode *inode);
 void drops_settle(void *context);
 /* Starts to drop a name in a directory that `op` has locked, and will release to try again. */
 void drop_name_before_retry(const struct op *op, const struct inode *inode);
-/* Waits for those names. Call it in a lookup of the second try that does not hold the lock yet. */
-void drops_await_before_retry(const struct op *op);
+/* Call it in each lookup. It waits for those names if the second try is looking up one of the
+ * directories that it will lock, which is the last moment at which it holds no lock. */
+void drops_await_before_retry(const struct op *op, const struct inode *parent, const char *name);
 /* Starts to drop the names that removed.h has gathered. */
 void drop_removed(void);
 /* Makes the kernel read the inode's bytes again. May wait. */

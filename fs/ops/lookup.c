@@ -32,10 +32,8 @@ static int look_up(struct op *op, struct inode *parent, const char *name, struct
                    struct error *err) {
     AUTO_DENTRY dentry = {0};
     AUTO_LOOKUP lookup = {0};
+    drops_await_before_retry(op, parent, name);
     TRY(dentry_peek(parent, name, &dentry, err));
-    /* A rename looks up the step in its path before it takes its locks, and its own names after. */
-    if (!dentry.home && dentry.path.kind != PATH_ENTRY)
-        drops_await_before_retry(op);
     int status = lookup_dentry(op, &dentry, BILL_FREE, &lookup, err);
     NO_WAIT_FROM_HERE();
     if (dentry.in_view)

@@ -1,5 +1,6 @@
 """A daemon in a pid namespace of its own, to which every caller has the pid 0."""
 
+import contextlib
 import errno
 import os
 import subprocess
@@ -18,10 +19,14 @@ UNSHARE = ["unshare", "--pid", "--fork", "--kill-child"]
 
 
 @pytest.fixture
-def things(daemons):
+def mnt(daemons):
     if shell.run([*UNSHARE, "true"], check=False).returncode:
         pytest.skip("this user cannot make a pid namespace")
-    mnt = daemons.mount(prefix=UNSHARE, listen=False)
+    return daemons.mount(prefix=UNSHARE, listen=False)
+
+
+@pytest.fixture
+def things(mnt):
     mnt.table("things")
     mnt.write(ITEM, {"n": 0})
     with fails(errno.EINVAL):
@@ -42,6 +47,20 @@ def test_the_daemons_pid_is_not_offered_where_it_names_another_process(things, c
     assert refused.returncode == 1
     assert "is in use by a process in another pid namespace" in refused.stderr
     assert "kill" not in refused.stderr
+
+
+def test_open_items_have_their_new_size_at_once_after_renames_through_a_write_step(mnt):
+    table = mnt.table("things")
+    items = [table / f"{n}.json" for n in range(40)]
+    for item in items:
+        mnt.write(item, {})
+    with contextlib.ExitStack() as files:
+        # All are opened first, since the kernel may cache no new name after the first rename.
+        sizes = {item: os.fstat(files.enter_context(opened(item))).st_size for item in items}
+        for item in items:
+            (table / "tmp").write_text('{"note": "a longer text"}')
+            (table / "tmp").rename(table / ".update" / item.name)
+            assert item.stat().st_size == len(item.read_bytes()) > sizes[item]
 
 
 def test_rm_r_drops_a_table(things):

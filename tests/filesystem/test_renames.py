@@ -289,6 +289,19 @@ def test_open_item_is_gone_at_once_after_a_rename_through_a_write_step(mnt):
             assert not item.exists()
 
 
+def test_open_item_has_its_new_size_at_once_after_a_rename_by_path_into_an_open_step(mnt):
+    table = mnt.table("things")
+    with opened(table / ".update") as step:
+        for n in range(40):
+            item = table / f"{n}.json"
+            mnt.write(item, {})
+            mnt.write("things/tmp", {"note": "a longer text"})
+            old = item.read_bytes()
+            with opened(item):
+                os.rename(table / "tmp", item.name, dst_dir_fd=step)
+                assert item.stat().st_size == len(item.read_bytes()) > len(old)
+
+
 def test_open_item_takes_a_rename_between_directories_that_are_open(mnt):
     table = mnt.table("things")
     with opened(table) as home, opened(table / ".update") as step:
