@@ -64,9 +64,9 @@ def pytest_runtest_makereport(item):
 
 
 @pytest.fixture(autouse=True)
-def state_home(tmp_path_factory, monkeypatch):
+def state_home(tmp_path, monkeypatch):
     """Keeps undo files and side files out of the home of whoever runs the tests."""
-    folder = tmp_path_factory.mktemp("state")
+    folder = tmp_path.with_name(f"{tmp_path.name}-state")
     monkeypatch.setenv("XDG_STATE_HOME", str(folder))
     return folder
 

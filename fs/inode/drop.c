@@ -4,13 +4,16 @@
 
 /* The caller may hold a lock that the directory's holder is waiting for. */
 #define INVALIDATION_TIMEOUT (2 * SECONDS)
+/* Callers in other pid namespaces all have the pid 0, so one of those at a gate may hold the lock
+ * that the drop needs, as in a mkdir of the step. They are let through one at a time, this far
+ * apart, so that the rename finds the lock taken and as a rule gets it only after the drop. */
+#define SHARED_GATE_INTERVAL (50 * MILLISECONDS)
 
-/* The lookups that await a name's drop: those by `pid` of a directory that its rename will lock.
- * Callers in other pid namespaces all have the pid 0, so any of them may wait. */
+/* The lookups that await a name's drop: those by `pid` of a directory that its rename locks. */
 struct retry_gate {
-    bool closed;
     pid_t pid;
     uint64_t directories[2]; /* each a hash of the parent and the name */
+    int64_t last_deadline;
 };
 
 struct invalidation {
@@ -119,7 +122,7 @@ void drop_name(const struct inode *inode) {
 }
 
 void drop_name_before_retry(const struct op *op, const struct inode *inode) {
-    struct invalidation head = {.gate = {.closed = true, .pid = op->pid}, .parent = inode->parent};
+    struct invalidation head = {.gate = {.pid = op->pid}, .parent = inode->parent};
     for (size_t i = 0; i < COUNT_OF(op->locked); i++) {
         const struct inode *directory = op->locked[i].directory;
         if (directory && directory->parent)
@@ -150,28 +153,27 @@ void drops_settle(void *context) {
     }
 }
 
-static struct retry_gate *closed_gate(pid_t pid, const struct inode *parent, const char *name) {
+static struct retry_gate *gate_at(pid_t pid, const struct inode *parent, const char *name) {
     LIST_EACH (each, &invalidations) {
         struct retry_gate *gate = &CONTAINER_OF(each, struct invalidation, link)->gate;
-        if (!gate->closed || gate->pid != pid)
-            continue;
-        uint64_t hash = hash_bytes((uintptr_t)parent, slice_of(name));
-        if (gate->directories[0] == hash || gate->directories[1] == hash)
+        uint64_t directory = hash_bytes((uintptr_t)parent, slice_of(name));
+        if (gate->pid == pid &&
+            (gate->directories[0] == directory || gate->directories[1] == directory))
             return gate;
     }
     return NULL;
 }
 
 void drops_await_before_retry(const struct op *op, const struct inode *parent, const char *name) {
-    if (!closed_gate(op->pid, parent, name))
+    struct retry_gate *gate = gate_at(op->pid, parent, name);
+    if (!gate)
         return;
-    int64_t deadline = clock_steady() + INVALIDATION_TIMEOUT;
+    int64_t now = clock_steady(), start = gate->last_deadline > now ? gate->last_deadline : now;
+    int64_t deadline = start + (op->pid ? INVALIDATION_TIMEOUT : SHARED_GATE_INTERVAL);
+    gate->last_deadline = deadline;
     while (task_wait(&invalidated, deadline, false) == WAKE_SIGNALED &&
-           closed_gate(op->pid, parent, name))
+           gate_at(op->pid, parent, name))
         continue;
-    struct retry_gate *late;
-    while ((late = closed_gate(op->pid, parent, name)))
-        late->closed = false;
 }
 
 static void send_page_drop(void *inode) {
