@@ -2,6 +2,7 @@
 #include "fs/compat/compat.h"
 #include "fs/file/writer.h"
 #include "fs/inode/cache.h"
+#include "fs/inode/rename_leases.h"
 #include "fs/meta/side_move.h"
 #include "fs/ops/make.h"
 #include "fs/ops/ops.h"
@@ -38,9 +39,13 @@ static struct side_ref source_side(const struct move *move) {
     return side_at(&move->from, move->source.side.id);
 }
 
+static struct inode *source_inode(const struct renaming *names) {
+    return inode_find(names->from_parent, slice_of(names->from));
+}
+
 /* Returns the inode, or NULL. */
 static struct inode *move_inode(const struct renaming *names) {
-    struct inode *inode = inode_find(names->from_parent, slice_of(names->from));
+    struct inode *inode = source_inode(names);
     inode_move(inode, names->to_parent, names->to);
     return inode;
 }
@@ -425,42 +430,15 @@ static int move_file_and_inode(const struct move *move, struct error *err) {
     return OK;
 }
 
-/* Whether the kernel may have a private inode under the old name, as it does on a second try. */
-static bool may_move_private(const struct renaming *names) {
-    const struct inode *each = NULL;
-    while ((each = inode_next(names->from_parent, slice_of(names->from), each)))
-        if (each->is_private && !each->opened && !inode_is_open(each))
-            return true;
-    return false;
-}
-
-/* An item gets other keys with its new name, and so another size, but an open inode must go on
- * showing the old one. The kernel would give that inode the new name and its lease, which cannot be
- * dropped before this call has returned. On its second try it moves a private inode instead. */
-static bool would_move_lease(const struct move *move, const struct inode *inode) {
-    return inode && inode->kind == INODE_DOCUMENT && inode->leased && inode_is_open(inode) &&
-           move->to.path.kind == PATH_ENTRY && !may_move_private(move->names);
-}
-
-/* Every inode that is in the way is revoked at once, since the kernel tries only twice. */
-static int prepare_inodes(const struct move *move, struct error *err) {
-    struct inode *inode = inode_find(move->names->from_parent, slice_of(move->names->from));
-    const struct inode *source = cache_drop_early(move->op, &move->from);
-    const struct inode *target = cache_drop_early(move->op, &move->to);
-    if (would_move_lease(move, inode)) {
-        cache_revoke(inode);
-        source = inode;
-    }
-    if (source || target)
-        return cache_ask_retry(move->op, source ? source : target, err);
-    return inode_reserve_name(inode, move->names->to) ? OK : FAIL_NO_MEMORY(err);
-}
-
 int fs_rename(struct op *op, const struct renaming *renaming, struct error *err) {
     CLEANUP(move_free) struct move move = {op, renaming, .no_replace = renaming->no_replace};
+    bool second_try = rename_take_second_try(op);
     TRY(survey(&move, err));
     TRY(protection_check_rename(&move.from, &move.to, move.replaces, err));
-    TRY(prepare_inodes(&move, err));
+    if (!second_try)
+        TRY(rename_revoke_leases(op, source_inode(renaming), &move.from, &move.to, err));
+    if (!inode_reserve_name(source_inode(renaming), renaming->to))
+        return FAIL_NO_MEMORY(err);
     move.lock.side_id = move.source.is_side ? move.source.side.id : move.target.side.id;
     TRY(move.source.kind == INODE_DIRECTORY ? move_directory(&move, err)
                                             : move_file_and_inode(&move, err));

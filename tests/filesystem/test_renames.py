@@ -4,6 +4,7 @@ import contextlib
 import errno
 import os
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -235,6 +236,25 @@ def test_item_that_is_renamed_while_open_has_its_new_size_at_once(mnt):
             old.rename(new)
             assert new.stat().st_size == len(new.read_bytes()) < len(text)
             assert os.fstat(reader).st_size == len(text) and os.read(reader, 100) == text
+
+
+def test_renamed_item_has_its_new_size_though_the_kernel_holds_an_older_file_of_its_name(mnt):
+    table = mnt.table("things")
+    names = [(table / f"{n}-under-a-long-key.json", table / f"{n}.json") for n in range(40)]
+    with contextlib.ExitStack() as held:
+        for old, _ in names:
+            mnt.write(old, {})
+            old.stat()
+            item = {"pk": {"S": old.stem}, "n": {"N": "1"}}
+            mnt.api("PutItem", {"TableName": "things", "Item": item})
+            old.stat()
+            held.enter_context(opened(old, os.O_PATH))
+        time.sleep(1.1)  # the kernel may not cache the name of an item that has just changed
+        for old, new in names:
+            old.read_bytes()
+            with opened(old):
+                old.rename(new)
+                assert new.stat().st_size == len(new.read_bytes())
 
 
 @pytest.mark.parametrize("step", ["", ".clobber"])

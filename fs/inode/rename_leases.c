@@ -1,0 +1,42 @@
+#include "fs/inode/rename_leases.h"
+
+static struct lru sent_back = {.capacity = MEMO_BYTES_LIMIT, .lifetime = 10 * SECONDS};
+
+/* The names tell renames apart even among callers that all have the pid 0. */
+static uint64_t rename_id(const struct op *op) {
+    uint64_t id = (uint64_t)op->pid;
+    for (size_t i = 0; i < COUNT_OF(op->locked); i++)
+        id = hash_bytes(id, slice_of(op->locked[i].name));
+    return id;
+}
+
+bool rename_take_second_try(const struct op *op) {
+    uint64_t id = rename_id(op);
+    if (!lru_find(&sent_back, id, SLICE("")))
+        return false;
+    lru_remove(&sent_back, id, SLICE(""));
+    return true;
+}
+
+/* An item gets other keys with its new name, and so another size, but an open inode must go on
+ * showing the old one. The kernel would give that inode the new name and its lease. On its second
+ * try it moves a private inode instead. */
+static bool would_move_lease(const struct inode *source, const struct dentry *to) {
+    return source && source->kind == INODE_DOCUMENT && source->leased && inode_is_open(source) &&
+           to->path.kind == PATH_ENTRY;
+}
+
+int rename_revoke_leases(struct op *op, struct inode *source, const struct dentry *from,
+                         const struct dentry *to, struct error *err) {
+    const struct inode *revoked = cache_drop_early(op, from);
+    const struct inode *target = cache_drop_early(op, to);
+    if (would_move_lease(source, to)) {
+        cache_revoke(source);
+        revoked = source;
+    }
+    if (!revoked && !target)
+        return OK;
+    if (!lru_add(&sent_back, rename_id(op), SLICE(""), 0))
+        return FAIL_NO_MEMORY(err);
+    return cache_ask_retry(op, revoked ? revoked : target, err);
+}
