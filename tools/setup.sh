@@ -110,7 +110,9 @@ export UBSAN_OPTIONS=halt_on_error=1:print_stacktrace=1
 # configure_tests build|build-asan
 configure_tests() {
     local options=(-Dwerror=true)
-    [[ $1 == build ]] || options+=("-Db_sanitize=address,undefined" -Doptimization=1)
+    # The tests start the program thousands of times, and each start would relocate UBSan's tables.
+    [[ $1 == build ]] ||
+        options+=("-Db_sanitize=address,undefined" -Doptimization=1 -Dc_link_args=-no-pie)
     configure "$1" "${options[@]}"
 }
 
