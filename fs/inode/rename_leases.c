@@ -2,11 +2,11 @@
 
 static struct lru sent_back = {.capacity = MEMO_BYTES_LIMIT, .lifetime = 10 * SECONDS};
 
-/* The names tell renames apart even among callers that all have the pid 0. */
+/* The two paths tell renames apart even among callers that all have the pid 0. */
 static uint64_t rename_id(const struct op *op) {
     uint64_t id = (uint64_t)op->pid;
     for (size_t i = 0; i < COUNT_OF(op->locked); i++)
-        id = hash_bytes(id, slice_of(op->locked[i].name));
+        id = hash_bytes(id + (uintptr_t)op->locked[i].directory, slice_of(op->locked[i].name));
     return id;
 }
 
