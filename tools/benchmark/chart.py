@@ -1,6 +1,7 @@
 """A bar for each row that sets the speed of ddbfs against another program's."""
 
 from pathlib import Path
+from typing import Any
 
 import matplotlib
 from matplotlib.figure import Figure
@@ -10,7 +11,8 @@ from matplotlib.patches import Patch
 from benchmark.rows import Row, digits
 
 MET, MISSED, INK = "#3274a1", "#e1812c", "#222222"
-TARGET = {"marker": "|", "markersize": 15, "markeredgewidth": 2, "color": INK, "linestyle": ""}
+TARGET: dict[str, Any] = {"marker": "|", "markersize": 15, "markeredgewidth": 2, "color": INK,
+                          "linestyle": ""}
 
 
 def draw(rows: list[Row], file: Path) -> None:
