@@ -39,6 +39,19 @@ NEVER_SEEN = {errno.EIO, errno.ENOTCONN, errno.ECONNABORTED, errno.EXDEV, errno.
               errno.ENOMEM}
 
 
+def is_needlessly_stale(error):
+    """The descriptor of a removed directory gives ESTALE once a file has taken its name."""
+    if error.errno != errno.ESTALE or not error.filename:
+        return False
+    if not isinstance(error.filename, int):
+        return True
+    try:
+        os.close(os.open(".", os.O_PATH, dir_fd=error.filename))
+    except OSError as failure:
+        return failure.errno == errno.ENOTDIR
+    return False
+
+
 class Walker:
     def __init__(self, root, seed):
         self.root = root
@@ -198,7 +211,7 @@ class Walker:
                 getattr(self, call)()
                 done[call] += 1
             except OSError as error:
-                if error.errno in NEVER_SEEN or (error.errno == errno.ESTALE and error.filename):
+                if error.errno in NEVER_SEEN or is_needlessly_stale(error):
                     raise
         return done
 
