@@ -375,6 +375,9 @@ def test_discard_ends_a_watch_on_a_directory_that_the_kernel_cannot_move_yet(dae
     (mnt / "slow/q").mkdir()
     branch = mnt.fork("trial")
     with inotifywait(mnt / ".branch") as branches, inotifywait(branch / "slow") as watcher:
+        # The write above must have been announced, or that would wait for the rename too.
+        branch_call(f"{mnt.url}/branch/later", "PUT")
+        branches.hears("CREATE,ISDIR later")
         mover = background(["mv", "p/large.json", "q"], cwd=mnt / "slow")
         wait_for(lambda: mnt.status("slow")["throttled"])
         with opened(branch / "slow", os.O_PATH):  # so that the kernel keeps its old name
