@@ -14,6 +14,14 @@
 __attribute__((weak)) void __sanitizer_start_switch_fiber(void **, const void *, size_t);
 __attribute__((weak)) void __sanitizer_finish_switch_fiber(void *, const void **, size_t *);
 __attribute__((weak)) void __asan_unpoison_memory_region(const volatile void *, size_t);
+
+/* To find uses after return, it would give each fiber a second stack of some 11 MB, which it does
+ * not free with the fiber. It calls this function at start-up. */
+const char *__asan_default_options(void);
+
+const char *__asan_default_options(void) {
+    return "detect_stack_use_after_return=0";
+}
 // NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp)
 
 enum { STACK_SIZE = 1 << 20, GUARD_SIZE = 64 << 10 };

@@ -98,16 +98,6 @@ static int run(void *context, struct error *err) {
     return OK;
 }
 
-/* To find uses after return, ASan gives each task a second stack, which it does not free with the
- * task. Every input here starts new tasks, so the fuzzer would run out of memory. */
-// NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp)
-const char *__asan_default_options(void);
-
-const char *__asan_default_options(void) {
-    return "detect_stack_use_after_return=0";
-}
-// NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp)
-
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {

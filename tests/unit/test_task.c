@@ -180,6 +180,7 @@ static void test_offloaded_work_does_not_queue(void) {
 
 static void test_waiting_in_a_no_wait_scope_aborts(void) {
     pid_t child = fork();
+    CHECK(child >= 0);
     if (!child) {
         setrlimit(RLIMIT_CORE, &(struct rlimit){0});
         close(STDERR_FILENO);
