@@ -2,7 +2,6 @@
  * It is parsed here too, for the place of a mistake and the order of the columns. */
 #include <errno.h>
 #include <fcntl.h>
-#include <sys/statvfs.h>
 #include <unistd.h>
 
 #include "engine/expr/build.h"
@@ -168,12 +167,7 @@ static int check_place(const struct sql *sql, const char *directory, struct erro
     if (place->table[0] == '.') /* as .branch with no name, which must not mean the main side */
         return FAIL(err, ERR_VALIDATION, "%s is not a mount, a branch or a moment of one",
                     directory);
-    if (is_select(sql))
-        return OK;
-    struct statvfs mount;
-    if (statvfs(place->root, &mount) == 0 && mount.f_flag & ST_RDONLY)
-        return FAIL(err, ERR_READ_ONLY, "%s is mounted read-only", place->root);
-    return location_check_writable(place, err);
+    return is_select(sql) ? OK : location_check_writable(place, err);
 }
 
 static int find_table(struct sql *sql, const char *directory, struct error *err) {
