@@ -113,7 +113,7 @@ bool cache_retrying(struct op *op, const struct inode *parent, struct slice name
     struct retry *retry = lru_find(&retries, op->pid, SLICE(""));
     if (!retry || !op->pid)
         return retry != NULL;
-    uint64_t hash = hash_bytes((uintptr_t)parent, name);
+    uint64_t hash = inode_name_hash(parent, name);
     if (!retry->refused && retry->name != hash) {
         cache_end_retry(op);
         return false;
@@ -216,23 +216,8 @@ struct inode *cache_item_directory(struct inode *root, const struct table *table
     return directory;
 }
 
-struct inode *cache_drop_early(const struct op *op, const struct dentry *dentry) {
-    const struct path *path = &dentry->path;
-    if (dentry->home || path->kind != PATH_ENTRY || !path->key.size)
-        return NULL;
-    struct value key = value_in(VALUE_M, &path->key);
-    struct slice name;
-    struct inode *directory = cache_item_directory(inode_root(), path->table, key, &name);
-    struct inode *inode = directory ? inode_find(directory, name) : NULL;
-    if (!inode || !inode->leased || !inode_is_open(inode) || !locked_by_caller(directory))
-        return NULL;
-    /* There is no third try, so its readers must not lease it again meanwhile. */
-    lru_add(&contended, item_ino(path->table, key.body), SLICE(""), 0);
-    inode->retired = true;
-    inode->leased = false;
-    cache_drop_attributes(inode);
-    drop_name_before_retry(op, inode);
-    return inode;
+void cache_note_contended(const struct table *table, struct value key) {
+    lru_add(&contended, item_ino(table, key.body), SLICE(""), 0);
 }
 
 static bool is_present(const struct row *row) {
@@ -260,7 +245,7 @@ static void item_changed(void *context, const struct table *table, struct value 
     }
     /* An item that changes under its readers is not leased for a while. */
     if (is_present(new))
-        lru_add(&contended, item_ino(table, key.body), SLICE(""), 0);
+        cache_note_contended(table, key);
     if (!is_present(new) && named_by_caller(inode))
         return;
     cache_revoke(inode);

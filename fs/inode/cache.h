@@ -63,10 +63,8 @@ bool cache_drop_attributes(const struct inode *inode);
 void cache_touch_directory(struct inode *inode);
 /* Retires a document's inode and makes the kernel stop relying on it. */
 void cache_revoke(struct inode *inode);
-/* A rename that reaches an open item by another path than its home may hold the lock of that home,
- * and then its name there could only be dropped after the rename had returned. This revokes such an
- * item's inode beforehand and returns it, or else NULL. The rename must then ask for a retry. */
-struct inode *cache_drop_early(const struct op *op, const struct dentry *dentry);
+/* For a moment, lookups of that item get no lease. */
+void cache_note_contended(const struct table *table, struct value key);
 /* If `dentry` is not its file's own path, tells the kernel of changes along that one. */
 void cache_touch_home(const struct dentry *dentry);
 /* Likewise that the directory at `dentry` has gone, so that a file can have its name. May wait. */

@@ -127,7 +127,7 @@ void drop_name_before_retry(const struct op *op, const struct inode *inode) {
         const struct inode *directory = op->locked[i].directory;
         if (directory && directory->parent)
             head.gate.directories[i] =
-                hash_bytes((uintptr_t)directory->parent, slice_of(directory->name));
+                inode_name_hash(directory->parent, slice_of(directory->name));
     }
     start_invalidation(&head, name_with_nul(inode));
 }
@@ -153,10 +153,10 @@ void drops_settle(void *context) {
     }
 }
 
-static struct retry_gate *gate_at(pid_t pid, const struct inode *parent, const char *name) {
+/* `directory` is the hash of its name. */
+static struct retry_gate *gate_at(pid_t pid, uint64_t directory) {
     LIST_EACH (each, &invalidations) {
         struct retry_gate *gate = &CONTAINER_OF(each, struct invalidation, link)->gate;
-        uint64_t directory = hash_bytes((uintptr_t)parent, slice_of(name));
         if (gate->pid == pid &&
             (gate->directories[0] == directory || gate->directories[1] == directory))
             return gate;
@@ -165,14 +165,14 @@ static struct retry_gate *gate_at(pid_t pid, const struct inode *parent, const c
 }
 
 void drops_await_before_retry(const struct op *op, const struct inode *parent, const char *name) {
-    struct retry_gate *gate = gate_at(op->pid, parent, name);
+    uint64_t directory = inode_name_hash(parent, slice_of(name));
+    struct retry_gate *gate = gate_at(op->pid, directory);
     if (!gate)
         return;
     int64_t now = clock_steady(), start = gate->last_deadline > now ? gate->last_deadline : now;
     int64_t deadline = start + (op->pid ? INVALIDATION_TIMEOUT : SHARED_GATE_INTERVAL);
     gate->last_deadline = deadline;
-    while (task_wait(&invalidated, deadline, false) == WAKE_SIGNALED &&
-           gate_at(op->pid, parent, name))
+    while (task_wait(&invalidated, deadline, false) == WAKE_SIGNALED && gate_at(op->pid, directory))
         continue;
 }
 

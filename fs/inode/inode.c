@@ -28,7 +28,7 @@ struct inode *inode_of_node(struct inode *root, uint64_t node_id) {
     return node_id == ROOT_NODE_ID ? root : (struct inode *)(uintptr_t)node_id;
 }
 
-static uint64_t hash_of(const struct inode *parent, struct slice name) {
+uint64_t inode_name_hash(const struct inode *parent, struct slice name) {
     return hash_bytes((uintptr_t)parent, name);
 }
 
@@ -47,7 +47,7 @@ static struct inode *make(struct inode *parent, struct slice name, enum inode_ki
     memcpy(inode->first_name, name.data, name.size);
     inode->first_name[name.size] = '\0';
     parent->holds++;
-    hash_insert(&inodes, &inode->link, hash_of(parent, name));
+    hash_insert(&inodes, &inode->link, inode_name_hash(parent, name));
     return inode;
 }
 
@@ -109,7 +109,7 @@ void inodes_free_view(void) {
 
 struct inode *inode_next(const struct inode *parent, struct slice name, const struct inode *after) {
     for (struct hash_link *link = after ? hash_find_next(&after->link)
-                                        : hash_find(&inodes, hash_of(parent, name));
+                                        : hash_find(&inodes, inode_name_hash(parent, name));
          link; link = hash_find_next(link)) {
         struct inode *inode = CONTAINER_OF(link, struct inode, link);
         if (inode->parent == parent && slice_equal(slice_of(inode->name), name))
@@ -201,7 +201,7 @@ void inode_move(struct inode *inode, struct inode *parent, const char *name) {
     inode->parent = parent;
     parent->holds++;
     hash_remove(&inodes, &inode->link);
-    hash_insert(&inodes, &inode->link, hash_of(parent, slice_of(name)));
+    hash_insert(&inodes, &inode->link, inode_name_hash(parent, slice_of(name)));
     inode_forget(old_parent, 1);
 }
 

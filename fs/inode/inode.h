@@ -68,6 +68,7 @@ void inodes_free(void);
 /* Frees those of the view alone, which nothing holds but its kernel, and that has gone. */
 void inodes_free_view(void);
 
+uint64_t inode_name_hash(const struct inode *parent, struct slice name);
 /* The current inode of that name, or NULL. */
 struct inode *inode_find(const struct inode *parent, struct slice name);
 /* Goes through all inodes of that name, retired or not, starting with `after` NULL. */

@@ -1,5 +1,7 @@
 #include "fs/inode/rename_leases.h"
 
+#include "fs/inode/drop.h"
+
 static struct lru sent_back = {.capacity = MEMO_BYTES_LIMIT, .lifetime = 10 * SECONDS};
 
 /* The two paths tell renames apart even among callers that all have the pid 0. */
@@ -26,10 +28,31 @@ static bool would_move_lease(const struct inode *source, const struct dentry *to
            to->path.kind == PATH_ENTRY;
 }
 
+/* A rename that reaches an open item by another path than its home may hold the lock of that home.
+ * This revokes such an item's inode there and returns it, or else NULL. */
+static struct inode *revoke_at_home(const struct op *op, const struct dentry *dentry) {
+    const struct path *path = &dentry->path;
+    if (dentry->home || path->kind != PATH_ENTRY || !path->key.size)
+        return NULL;
+    struct value key = value_in(VALUE_M, &path->key);
+    struct slice name;
+    struct inode *directory = cache_item_directory(inode_root(), path->table, key, &name);
+    struct inode *inode = directory ? inode_find(directory, name) : NULL;
+    if (!inode || !inode->leased || !inode_is_open(inode) || !locked_by_caller(directory))
+        return NULL;
+    /* There is no third try, so its readers must not lease it again meanwhile. */
+    cache_note_contended(path->table, key);
+    inode->retired = true;
+    inode->leased = false;
+    cache_drop_attributes(inode);
+    drop_name_before_retry(op, inode);
+    return inode;
+}
+
 int rename_revoke_leases(struct op *op, struct inode *source, const struct dentry *from,
                          const struct dentry *to, struct error *err) {
-    const struct inode *revoked = cache_drop_early(op, from);
-    const struct inode *target = cache_drop_early(op, to);
+    const struct inode *revoked = revoke_at_home(op, from);
+    const struct inode *target = revoke_at_home(op, to);
     if (would_move_lease(source, to)) {
         cache_revoke(source);
         revoked = source;

@@ -23,12 +23,12 @@ static struct notification *find(const struct inode *inode, struct slice name, u
 }
 
 struct notification *queue_find(const struct inode *inode, struct slice name) {
-    return find(inode, name, hash_bytes((uintptr_t)inode, name));
+    return find(inode, name, inode_name_hash(inode, name));
 }
 
 static struct notification *add(enum notification_kind kind, struct inode *inode, struct slice name,
                                 const struct table *table, struct slice detail) {
-    uint64_t hash = hash_bytes((uintptr_t)inode, name);
+    uint64_t hash = inode_name_hash(inode, name);
     struct notification *notification = find(inode, name, hash);
     if (!notification) {
         size_t size = size_for(name.size, detail.size);

@@ -435,9 +435,10 @@ int fs_rename(struct op *op, const struct renaming *renaming, struct error *err)
     bool second_try = rename_take_second_try(op);
     TRY(survey(&move, err));
     TRY(protection_check_rename(&move.from, &move.to, move.replaces, err));
+    struct inode *source = source_inode(renaming);
     if (!second_try)
-        TRY(rename_revoke_leases(op, source_inode(renaming), &move.from, &move.to, err));
-    if (!inode_reserve_name(source_inode(renaming), renaming->to))
+        TRY(rename_revoke_leases(op, source, &move.from, &move.to, err));
+    if (!inode_reserve_name(source, renaming->to))
         return FAIL_NO_MEMORY(err);
     move.lock.side_id = move.source.is_side ? move.source.side.id : move.target.side.id;
     TRY(move.source.kind == INODE_DIRECTORY ? move_directory(&move, err)
